@@ -1,0 +1,1 @@
+//! Reads PostgreSQL and MySQL tables.
