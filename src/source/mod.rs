@@ -88,6 +88,11 @@ pub(crate) trait Source: Send + Sync {
         None
     }
 
+    /// Makes the table ready to be read, and returns its own fingerprint. Bounds and receipts hold only under that.
+    async fn prepare(&self, _table: &TableName) -> Result<String> {
+        Ok(self.fingerprint().into())
+    }
+
     /// How busy the source is. A file has no load.
     async fn sample_load(&self) -> Result<Option<LoadSample>> {
         Ok(None)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, SqlType};
+use crate::{Error, SqlType, TargetNames};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
@@ -78,6 +78,10 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    pub fn target_names(&self) -> TargetNames {
+        TargetNames::new(self.tables.iter().map(|table| &table.name))
+    }
+
     pub fn position(&self, name: &TableName) -> Option<usize> {
         self.tables.binary_search_by(|table| table.name.cmp(name)).ok()
     }

@@ -35,10 +35,11 @@ pub(super) async fn resumable(
     run: &Run,
     stage: &StagedTable,
     mapping: &Mapping,
+    fingerprint: &str,
     last: Option<&str>,
 ) -> Result<Option<Standing>> {
     let is_same = |generation: &Generation| {
-        generation.fingerprint == run.memo.fingerprint
+        generation.fingerprint == fingerprint
             && generation.compression == run.memo.compression
             && (generation.mapping == *mapping || generation.mapping == mapping.with_source_nullability())
     };
@@ -78,6 +79,7 @@ pub(super) async fn begin(
     run: &Run,
     stage: &StagedTable,
     mapping: Mapping,
+    fingerprint: String,
     base: Option<Generation>,
     published: Option<&Publication>,
 ) -> Result<Standing> {
@@ -94,7 +96,7 @@ pub(super) async fn begin(
     };
     let generation = Generation {
         id: String::new(),
-        fingerprint: run.memo.fingerprint.clone(),
+        fingerprint,
         mapping,
         compression: run.memo.compression,
         encoding,

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::{FutureExt, TryStreamExt, future};
-use redferry_core::{Error, ErrorKind, Result, Table, TableName, TableStatus, TargetNames};
+use redferry_core::{Error, ErrorKind, Result, Table, TableName, TableStatus};
 use tokio::sync::OnceCell;
 
 use super::places::Places;
@@ -47,7 +47,7 @@ pub(super) async fn run(scope: &Scope) -> Result<Report> {
     let reader = scope.unless_stopped(Reader::open(scope, places.source()?)).await?;
     let source = reader.source.as_ref();
     let catalog = source.catalog();
-    let names = TargetNames::new(catalog.tables.iter().map(|table| &table.name));
+    let names = catalog.target_names();
     let mut tables = selection.choose(catalog.tables.iter().collect(), |table| &table.name)?;
     // The largest table sets the end of the run, so it starts first.
     tables.sort_by_key(|table| std::cmp::Reverse(table.estimated_bytes));

@@ -70,13 +70,16 @@ async fn bring_over(run: &Arc<Run>, state: &mut TableState, report: &mut TableRe
         site.target.check_replaceable(&state.target).await?;
     }
     run.reader.read(&name, &name, || source.check_all_rows_visible(&name)).await?;
+    let fingerprint = source.prepare(&name).await?;
 
-    let standing = match generation::resumable(run, &stage, &mapping, state.generation.as_deref()).await? {
+    let standing = match generation::resumable(run, &stage, &mapping, &fingerprint, state.generation.as_deref()).await?
+    {
         Some(standing) if generation::can_continue(run, &standing, state.renewal, live) => standing,
         standing => {
             let base = standing
                 .filter(|standing| state.renewal != Some(Renewal::Restart) && standing.generation.mapping == mapping);
-            generation::begin(run, &stage, mapping, base.map(|standing| standing.generation), live).await?
+            let base = base.map(|standing| standing.generation);
+            generation::begin(run, &stage, mapping, fingerprint, base, live).await?
         }
     };
     let published = live.filter(|live| standing.is(live));

@@ -166,7 +166,7 @@ impl Verifier {
         let columns = self.columns_now(&generation.mapping)?;
         self.reader.read(name, name, || self.reader.source.check_all_rows_visible(name)).await?;
         // Stored bounds mean something only in the source that they were cut from.
-        let parts: Vec<(Bounds, bool)> = if generation.fingerprint == self.reader.source.fingerprint() {
+        let parts: Vec<(Bounds, bool)> = if generation.fingerprint == self.reader.source.prepare(name).await? {
             receipts.iter().map(|receipt| (receipt.bounds.clone(), receipt.has_invalid_text)).collect()
         } else {
             let has_invalid_text = receipts.iter().any(|receipt| receipt.has_invalid_text);
