@@ -29,7 +29,7 @@ mod stored;
 mod target;
 
 pub use ops::{
-    DifferingRow, Event, Legs, Outcome, Progress, Report, Rollback, Session, Settings, ShardCounts, Statement,
-    TablePlan, TableReport,
+    Applied, Delta, DifferingRow, Event, FoundBy, Legs, Outcome, Progress, Report, Rollback, Session, Settings,
+    ShardCounts, Statement, TablePlan, TableReport,
 };
 pub use redferry_core::{Change, ChangeCount, Compression, Error, ErrorKind, Method, Policy, Result, TableStatus};

@@ -55,6 +55,29 @@ pub(super) enum Verb {
         #[arg(long)]
         replace: bool,
     },
+    /// Bring the migrated tables to the source's present state; only the shards that changed are exported
+    #[command(after_help = "Examples:\n  redferry sync\n  redferry sync --source tuesday.bacpac\n  \
+                            redferry sync --wave facts --watermark dbo.orders.modified_at")]
+    Sync {
+        /// Take only this wave's tables or, with --tables, publish those together under this name
+        #[arg(long, value_name = "NAME")]
+        wave: Option<String>,
+        /// A column that every insert and update raises, to find changes by; it is remembered, and `none` forgets all
+        #[arg(long, value_name = "[TABLE.]COLUMN", value_delimiter = ',')]
+        watermark: Vec<String>,
+        /// Sum every shard, whatever rowversion, Change Tracking or a watermark says, and every unchanged target table
+        #[arg(long)]
+        full_check: bool,
+        /// Publish each shard as it was read, even if a live source has changed since
+        #[arg(long)]
+        allow_source_changes: bool,
+        /// Take a snapshot of Redshift before the round changes it
+        #[arg(long)]
+        snapshot: bool,
+        /// Abandon an unfinished run, and export the chosen tables afresh
+        #[arg(long)]
+        restart: bool,
+    },
     /// Read source, stage and target again, and compare them
     Verify {
         /// Print each row that differs, whole
@@ -257,6 +280,11 @@ impl Arguments {
                 settings.target = either("target", into, settings.target)?;
                 (settings.restart, settings.allow_source_changes) = (*restart, *allow_source_changes);
             }
+            Verb::Sync { wave, watermark, full_check, allow_source_changes, snapshot, restart } => {
+                (settings.wave, settings.snapshot) = (wave.clone(), *snapshot);
+                (settings.watermark, settings.full_check) = (watermark.clone(), *full_check);
+                (settings.restart, settings.allow_source_changes) = (*restart, *allow_source_changes);
+            }
             Verb::Verify { rows } => settings.list_rows = *rows,
             Verb::Rollback { wave, from_snapshot, .. } => {
                 (settings.wave, settings.from_snapshot) = (wave.clone(), *from_snapshot)
@@ -271,6 +299,7 @@ impl Arguments {
         Ok(match self.verb {
             Verb::Demo { .. } => Statement::Demo,
             Verb::Migrate { .. } => Statement::Migrate,
+            Verb::Sync { .. } => Statement::Sync,
             Verb::Verify { .. } => Statement::Verify,
             Verb::Sql { ref query, .. } => Statement::Sql(query.clone().unwrap_or_default()),
             Verb::Status => Statement::Status,

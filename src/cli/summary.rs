@@ -15,6 +15,7 @@ pub(super) fn render(report: &Report, statement: &Statement, state: &Path) -> St
     let is_dry_run = report.tables.iter().any(|table| table.plan.is_some());
     let mut parts = vec![match statement {
         Statement::Status => status_table(report),
+        _ if report.tables.iter().any(|table| table.sync.is_some()) => sync_table(report),
         _ if is_dry_run => plans(report),
         _ => result_table(report),
     }];
@@ -80,6 +81,27 @@ fn result_table(report: &Report) -> String {
     )
 }
 
+fn sync_table(report: &Report) -> String {
+    let row = |table: &TableReport| {
+        let delta = table.sync.as_ref();
+        let applied = delta.filter(|_| table.status == TableStatus::Verified).map(|delta| delta.applied.to_string());
+        vec![
+            table.source.clone(),
+            table.status.to_string(),
+            applied.unwrap_or("-".into()),
+            delta.map_or("-".into(), |delta| delta.found_by.to_string()),
+            format!("{} of {}", table.shards.exported, table.shards.total),
+            count(delta.map(|delta| delta.rows_exported)),
+            count(delta.map(|delta| delta.rows_reused)),
+            count(table.rows.target),
+        ]
+    };
+    let header =
+        ["table", "status", "target", "found by", "shards exported", "rows exported", "rows reused", "target rows"];
+    let table = grid(&header, 4..8, report.tables.iter().map(row));
+    format!("{table}\n\n{}", plans(report)).trim_end().into()
+}
+
 fn status_table(report: &Report) -> String {
     let row = |table: &TableReport| {
         let shards = format!("{} of {}", table.shards.reused, table.shards.total);
@@ -107,12 +129,17 @@ fn status_table(report: &Report) -> String {
 fn plans(report: &Report) -> String {
     let plan = |table: &TableReport| {
         let plan = table.plan.as_ref()?;
+        let shards = if table.sync.is_some() {
+            Some(table.shards.exported).filter(|&shards| shards > 0)?
+        } else {
+            table.shards.total
+        };
         let title = format!(
             "-- {} -> {}: about {} rows, {}",
             table.source,
             table.target,
             HumanCount(plan.estimated_rows),
-            counted(table.shards.total, "shard")
+            counted(shards, "shard")
         );
         let comments = |side: &str, statements: &[String]| -> String {
             statements.iter().map(|sql| format!("\n-- {side}: {}", one_line(sql))).collect()

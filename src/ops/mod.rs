@@ -15,6 +15,7 @@ mod settings;
 mod site;
 mod sql;
 mod status;
+mod sync;
 mod verify;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use redferry_throttle::Order;
 pub use report::{DifferingRow, Legs, Report, ShardCounts, TablePlan, TableReport};
 pub use rollback::Rollback;
 pub use settings::Settings;
+pub use sync::{Applied, Delta, FoundBy};
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::Query;
@@ -40,6 +42,8 @@ pub enum Statement {
     Demo,
     /// Exports, loads, verifies and publishes the chosen tables. Running it again resumes.
     Migrate,
+    /// Brings the migrated tables to the source's present state, and exports only the shards that have changed.
+    Sync,
     /// Reads source, stage and target again, and compares them.
     Verify,
     /// Reports what the state holds, without reading any data. It works beside a live run.
@@ -124,6 +128,7 @@ impl Session {
         match statement {
             Statement::Demo => demo::run(scope).boxed().await.map(reported),
             Statement::Migrate => migrate::run(scope).boxed().await.map(reported),
+            Statement::Sync => sync::run(scope).boxed().await.map(reported),
             Statement::Verify => scope.unless_stopped(verify::run(scope).boxed()).await.map(reported),
             Statement::Status => status::run(scope).await.map(reported),
             Statement::Rollback(depth) => scope.unless_stopped(rollback::run(scope, &depth).boxed()).await,

@@ -6,6 +6,8 @@ use redferry_core::{
 };
 use serde::Serialize;
 
+use super::{Applied, Delta};
+
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -54,6 +56,9 @@ pub struct TableReport {
     /// Only in a dry run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<TablePlan>,
+    /// Only of `sync`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync: Option<Delta>,
 }
 
 /// One figure for each side. A side that was not read has none.
@@ -118,6 +123,11 @@ impl Report {
 impl TableReport {
     pub(super) fn new(source: &TableName, target: &TableName) -> Self {
         Self { source: source.to_string(), target: target.to_string(), ..Self::default() }
+    }
+
+    /// This report, for a table whose new generation readers do not see.
+    pub(super) fn unpublished(&self) -> Self {
+        Self { sync: self.sync.map(|delta| Delta { applied: Applied::Nothing, ..delta }), ..self.clone() }
     }
 
     pub(super) fn fail(&mut self, error: Error) {

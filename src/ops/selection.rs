@@ -1,9 +1,12 @@
 //! Which tables a statement is about: `--tables` and `--exclude`.
 
+use std::collections::BTreeSet;
+
 use redferry_core::{Error, Result, TableName};
 use regex::Regex;
 
 use super::Settings;
+use crate::state::{Choice, Patterns};
 
 pub(super) struct Selection {
     included: Vec<Glob>,
@@ -33,8 +36,43 @@ impl Glob {
 
 impl Selection {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
+        Self::of(&settings.tables, &settings.exclude)
+    }
+
+    fn of(tables: &[String], exclude: &[String]) -> Result<Self> {
         let globs = |texts: &[String]| texts.iter().map(|text| Glob::new(text)).collect::<Result<_>>();
-        Ok(Self { included: globs(&settings.tables)?, excluded: globs(&settings.exclude)? })
+        Ok(Self { included: globs(tables)?, excluded: globs(exclude)? })
+    }
+
+    /// What the state remembers of this selection, by which `sync` judges the tables that the source gains.
+    pub(super) fn patterns(&self) -> Patterns {
+        let texts = |globs: &[Glob]| globs.iter().map(|glob| glob.text.clone()).collect();
+        Patterns { tables: texts(&self.included), exclude: texts(&self.excluded) }
+    }
+
+    /// Whether it asks for certain tables, and not for all.
+    pub(super) fn is_narrowed(&self) -> bool {
+        !self.included.is_empty()
+    }
+
+    /// Without regard to `--exclude`.
+    pub(super) fn includes(&self, table: &TableName) -> bool {
+        self.included.is_empty() || self.included.iter().any(|glob| glob.matches(table))
+    }
+
+    /// Whether it asks for the table by its name, and not by a wildcard.
+    pub(super) fn names(&self, table: &TableName) -> bool {
+        self.included.iter().any(|glob| !glob.text.contains(['*', '?']) && glob.matches(table))
+    }
+
+    /// One of `these` that a pattern matches, if the pattern matches none of `others`.
+    pub(super) fn only_matches<'a>(
+        &self,
+        these: &'a BTreeSet<TableName>,
+        others: impl Iterator<Item = &'a TableName> + Clone,
+    ) -> Option<&'a TableName> {
+        let mut unmatched = self.included.iter().filter(|glob| !others.clone().any(|table| glob.matches(table)));
+        unmatched.find_map(|glob| these.iter().find(|table| glob.matches(table)))
     }
 
     pub(super) fn excludes(&self, table: &TableName) -> bool {
@@ -49,14 +87,36 @@ impl Selection {
             return Err(Error::usage(format!("no table matches {}", unmatched.text))
                 .with_hint(format!("Patterns match source names{example}, with * and ?")));
         }
-        let includes =
-            |table: &TableName| self.included.is_empty() || self.included.iter().any(|glob| glob.matches(table));
         let had_tables = !tables.is_empty();
-        tables.retain(|table| includes(name(table)) && !self.excludes(name(table)));
+        tables.retain(|table| self.includes(name(table)) && !self.excludes(name(table)));
         if had_tables && tables.is_empty() {
             return Err(Error::usage("--exclude leaves no table"));
         }
         Ok(tables)
+    }
+}
+
+/// The selections of earlier runs, oldest first.
+pub(super) struct Wishes<'a>(Vec<(&'a Choice, Selection)>);
+
+impl<'a> Wishes<'a> {
+    pub(super) fn new(runs: &'a [Choice]) -> Result<Self> {
+        let recall = |run: &'a Choice| Ok((run, Selection::of(&run.patterns.tables, &run.patterns.exclude)?));
+        runs.iter().map(recall).collect::<Result<_>>().map(Self)
+    }
+
+    /// The newest run that would have chosen the table, unless a later one would have left it out. Excluding the very
+    /// pattern that an earlier run chose by only divides the tables into waves.
+    pub(super) fn choice_of(&self, table: &TableName) -> Option<&'a Choice> {
+        let at = self.0.iter().rposition(|(_, selection)| selection.includes(table) && !selection.excludes(table))?;
+        let (choice, selection) = &self.0[at];
+        let chose_by = |text: &str| selection.included.iter().any(|glob| glob.text.eq_ignore_ascii_case(text));
+        let mut later = self.0[at + 1..].iter().flat_map(|(_, selection)| &selection.excluded);
+        (!later.any(|glob| glob.matches(table) && !chose_by(&glob.text))).then_some(choice)
+    }
+
+    pub(super) fn excludes(&self, table: &TableName) -> bool {
+        self.0.iter().any(|(_, selection)| selection.excludes(table))
     }
 }
 

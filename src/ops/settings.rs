@@ -69,6 +69,10 @@ pub struct Settings {
     pub restart: bool,
     /// Publish a table whose shards each matched the source when they were read, although it has changed since.
     pub allow_source_changes: bool,
+    /// Columns, as `[TABLE.]COLUMN`, that every insert and update raises. Later syncs remember them.
+    pub watermark: Vec<String>,
+    /// Have `sync` sum every shard at the source, and every unchanged table in the target.
+    pub full_check: bool,
     /// Have `verify` list the rows that differ.
     pub list_rows: bool,
     pub dry_run: bool,
@@ -109,6 +113,8 @@ impl Default for Settings {
             retries: 8,
             restart: false,
             allow_source_changes: false,
+            watermark: Vec::new(),
+            full_check: false,
             list_rows: false,
             dry_run: false,
             demo_rows: 2_000_000,

@@ -36,7 +36,8 @@ pub(super) async fn run(scope: &Scope) -> Result<Report> {
     let mut report = Report { source: memo.source, stage: memo.stage, target: memo.target, ..Report::default() };
     report.pace = overview.pace.map(|reading| reading.to_string());
     if !memo.finished && report.pace.is_none() {
-        report.warnings.push("the last run is unfinished; `redferry migrate` resumes it".into());
+        let verb = if memo.is_sync { "sync" } else { "migrate" };
+        report.warnings.push(format!("the last run is unfinished; `redferry {verb}` resumes it"));
     }
     report.conclude(tables);
     Ok(report)

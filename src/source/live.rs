@@ -51,6 +51,14 @@ impl Source for Database {
         Ok(self.plan_shards(table, size).await?.into_iter().map(|shard| shard.bounds).collect())
     }
 
+    fn shard_key(&self, table: &TableName) -> Option<Vec<String>> {
+        self.shard_key(table)
+    }
+
+    async fn split_shard(&self, table: &TableName, shard: &Shard, parts: u64) -> Result<Vec<Shard>> {
+        self.split_shard(table, shard, parts).await
+    }
+
     async fn count(&self, table: &TableName) -> Result<Option<u64>> {
         self.count(table).await.map(Some)
     }

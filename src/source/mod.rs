@@ -107,6 +107,16 @@ pub(crate) trait Source: Send + Sync {
     /// Like [`Self::plan_shards`] for one read in about `parts` parts, where cheap matters more than even.
     async fn split(&self, table: &TableName, parts: usize) -> Result<Vec<Bounds>>;
 
+    /// The columns by which [`Self::plan_shards`] would cut the table now, if it cuts by columns.
+    fn shard_key(&self, _table: &TableName) -> Option<Vec<String>> {
+        None
+    }
+
+    /// About `parts` shards that together hold the rows of `shard`, or that shard alone if it cannot be cut.
+    async fn split_shard(&self, _table: &TableName, shard: &Shard, _parts: u64) -> Result<Vec<Shard>> {
+        Ok(vec![shard.clone()])
+    }
+
     /// The rows of the whole table, counted without regard to shards, if that is cheaper than reading them.
     async fn count(&self, table: &TableName) -> Result<Option<u64>>;
 

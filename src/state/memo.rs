@@ -22,6 +22,8 @@ pub(crate) struct Memo {
     pub(crate) wave: Option<String>,
     /// The target's snapshot from before this round, once it has been taken.
     pub(crate) snapshot: Option<String>,
+    #[serde(default)]
+    pub(crate) is_sync: bool,
     /// False while the same command would still have work to resume.
     pub(crate) finished: bool,
 }

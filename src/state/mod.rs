@@ -1,16 +1,21 @@
 //! The state folder: what a run remembers in `run.json`, and the progress of tables and shards in sled.
 
+mod choices;
 mod memo;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+pub(crate) use choices::{Choice, Choices, Patterns};
 use chrono::Utc;
 pub(crate) use memo::Memo;
-use redferry_core::{Checksum, Error, ErrorKind, Receipt, Result, ShardStatus, TableName, TableStatus};
+use redferry_core::{
+    Checksum, Compression, Error, ErrorKind, Policy, Receipt, Result, ShardStatus, TableName, TableStatus,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use crate::stored::{self, io_fault, storage_fault};
 
@@ -29,6 +34,16 @@ pub(crate) struct TableState {
     pub(crate) renewal: Option<Renewal>,
     /// The damage that `verify` found in the published table or its stage, until either is mended.
     pub(crate) finding: Option<Error>,
+    #[serde(default)]
+    pub(crate) terms: Option<Terms>,
+}
+
+/// The settings that a table was exported with, which `sync` keeps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub(crate) policy: Policy,
+    pub(crate) compression: Compression,
+    pub(crate) shard_rows: u64,
 }
 
 /// Why a table needs a new generation although its fingerprint is the same.
@@ -59,6 +74,7 @@ pub(crate) struct State {
     shards: sled::Tree,
     database: sled::Db,
     _lock: File,
+    _scratch: Option<TempDir>,
 }
 
 impl State {
@@ -78,7 +94,14 @@ impl State {
             other => other,
         };
         let (tables, shards, database) = opened.map_err(|error| fault(folder, error))?;
-        Ok(Self { folder: folder.into(), tables, shards, database, _lock: lock })
+        Ok(Self { folder: folder.into(), tables, shards, database, _lock: lock, _scratch: None })
+    }
+
+    /// An empty state that leaves nothing behind.
+    pub(crate) fn temporary() -> Result<Self> {
+        let scratch = tempfile::tempdir().map_err(io_fault(&std::env::temp_dir()))?;
+        let state = Self::open(scratch.path())?;
+        Ok(Self { _scratch: Some(scratch), ..state })
     }
 
     pub(crate) fn flush(&self) -> Result<()> {
@@ -95,6 +118,10 @@ impl State {
     /// Sorted by source name.
     pub(crate) fn tables(&self) -> Result<Vec<TableState>> {
         self.read_all(self.tables.iter())
+    }
+
+    pub(crate) fn table(&self, source: &TableName) -> Result<Option<TableState>> {
+        Ok(self.read_all(self.tables.scan_prefix(table_key(source)))?.pop())
     }
 
     pub(crate) fn put_table(&self, table: &TableState) -> Result<()> {

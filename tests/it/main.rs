@@ -19,5 +19,6 @@ mod sharding;
 mod sql;
 mod stage;
 mod steering;
+mod sync;
 mod values;
 mod verify;

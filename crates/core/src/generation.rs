@@ -18,7 +18,7 @@ pub struct Generation {
     /// The encoding of the source's leg of each check.
     pub encoding: HashEncoding,
     pub shards: Vec<Shard>,
-    /// An earlier generation with the same shards, whose files are listed again where the source has not changed.
+    /// An earlier generation, whose files are listed again for the shards that have kept their bounds and their rows.
     pub base: Option<String>,
 }
 

@@ -31,7 +31,7 @@ pub struct Shard {
     pub estimated_rows: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bounds {
     Whole,
@@ -40,7 +40,7 @@ pub enum Bounds {
 }
 
 /// Whole rows of one data file in an archive: the bytes `start..end` once it is unpacked.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileSpan {
     pub file: String,
     pub start: u64,
@@ -48,7 +48,7 @@ pub struct FileSpan {
 }
 
 /// A place between two rows in the server's order of the key, in which NULL comes first.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cut {
     /// The server's text for the first columns of the key. Only the server compares them.
     pub values: Vec<String>,
@@ -57,7 +57,7 @@ pub struct Cut {
 }
 
 /// The rows between two cuts. An absent cut leaves that end open, so stale cuts cost balance and never rows.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyRange {
     pub columns: Vec<String>,
     pub from: Option<Cut>,

@@ -151,6 +151,17 @@ impl Database {
         sharding::plan(&self.pool, table, layout, size).await
     }
 
+    /// The columns by which the table would be cut now. A heap without a key has none.
+    pub fn shard_key(&self, name: &TableName) -> Option<Vec<String>> {
+        let (table, layout) = self.find(name).ok()?;
+        Some(sharding::key(table, layout).into_iter().map(|column| column.name.clone()).collect())
+    }
+
+    pub async fn split_shard(&self, name: &TableName, shard: &Shard, parts: u64) -> Result<Vec<Shard>> {
+        let (table, layout) = self.find(name)?;
+        sharding::split(&self.pool, table, layout, shard, parts).await
+    }
+
     /// UTF-8, unless the server can hash these columns only as UTF-16.
     pub async fn hash_encoding(&self, columns: &[Column]) -> Result<HashEncoding> {
         let direct_fails = self.mode_fault(Mode::of(columns, HashEncoding::Utf8)).await?.is_some();

@@ -10,7 +10,7 @@ use crate::Pool;
 use crate::catalog::{Index, Layout};
 use crate::driver::{Row, for_each_row};
 use crate::facts::unless_refused;
-use crate::sql::{self, Select};
+use crate::sql::{self, Rows, Select};
 
 /// A range on a key that does not order the rows may cost the server a scan, so there are few of them.
 const MAX_UNORDERED_SHARDS: u64 = 16;
@@ -36,6 +36,58 @@ pub(crate) async fn plan(pool: &Pool, table: &Table, layout: &Layout, size: Shar
     Ok(shards.unwrap_or_else(|| vec![Shard { bounds: Bounds::Whole, estimated_rows: layout.rows }]))
 }
 
+/// The columns that [`plan`] cuts by, or a first part of them.
+pub(crate) fn key<'a>(table: &'a Table, layout: &Layout) -> Vec<&'a Column> {
+    match (&layout.clustered, layout.partition_column, &layout.unique) {
+        (Some(index), ..) | (None, None, Some(index)) => index_key(table, index),
+        (None, Some(column), _) => vec![&table.columns[column]],
+        (None, None, None) => Vec::new(),
+    }
+}
+
+/// Where one value of the index holds more than a shard, the unique key divides its rows.
+fn index_key<'a>(table: &'a Table, index: &Index) -> Vec<&'a Column> {
+    let tie_breakers = table.key.iter().filter(|position| !index.is_unique && !index.key.contains(position));
+    let columns = index.key.iter().chain(tie_breakers).map(|&position| &table.columns[position]);
+    columns.take_while(|column| sql::can_bound(column.sql_type)).collect()
+}
+
+/// Cuts one shard into about `parts`, by sorting its own keys. The outer bounds stay as they are.
+pub(crate) async fn split(
+    pool: &Pool,
+    table: &Table,
+    layout: &Layout,
+    shard: &Shard,
+    parts: u64,
+) -> Result<Vec<Shard>> {
+    let (planner, key) = (Planner { pool, table, layout }, key(table, layout));
+    let (from, to, narrowest) = match &shard.bounds {
+        Bounds::Keys(range) if layout.clustered.is_some() => {
+            (range.from.clone(), range.to.clone(), range.columns.len())
+        }
+        Bounds::Whole => {
+            return plan(pool, table, layout, ShardSize::of_rows(shard.estimated_rows.div_ceil(parts))).await;
+        }
+        // More ranges of a heap would be more scans of it.
+        _ => return Ok(vec![shard.clone()]),
+    };
+    let rows = Rows::within(&table.name, &table.columns, &shard.bounds)?;
+    // A cut of more columns than an outer bound has may not be known to lie within it.
+    for key in [key.len(), narrowest].into_iter().filter_map(|width| key.get(..width)) {
+        let Some(mut cuts) = planner.cuts_from_rows(&rows, key, parts, None).await? else { continue };
+        cuts.retain(|cut| Some(cut) != from.as_ref());
+        let edges: Vec<_> = from.iter().chain(&cuts).chain(&to).cloned().collect();
+        if !cuts.is_empty() && planner.can_cut_at(key, &edges).await? {
+            let names: Vec<_> = key.iter().map(|column| column.name.clone()).collect();
+            let estimated_rows = shard.estimated_rows / (cuts.len() as u64 + 1);
+            let ranges = KeyRange::between(&names, &edges).into_iter().skip(usize::from(from.is_some()));
+            let shard = |range| Shard { bounds: Bounds::Keys(range), estimated_rows };
+            return Ok(ranges.take(cuts.len() + 1).map(shard).collect());
+        }
+    }
+    Ok(vec![shard.clone()])
+}
+
 struct Planner<'a> {
     pool: &'a Pool,
     table: &'a Table,
@@ -44,19 +96,16 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     async fn by_index(&self, index: &Index, count: u64) -> Result<Option<Vec<Shard>>> {
-        // Where one value of the index holds more than a shard, the unique key divides its rows.
-        let tie_breakers = self.table.key.iter().filter(|position| !index.is_unique && !index.key.contains(position));
-        let columns = index.key.iter().chain(tie_breakers).map(|&position| &self.table.columns[position]);
-        let key: Vec<_> = columns.take_while(|column| sql::can_bound(column.sql_type)).collect();
+        let (key, rows) = (index_key(self.table, index), Rows::all(&self.table.name));
         let Some(first) = key.first() else { return Ok(None) };
         if let Some((cuts, shares)) = self.cuts_from_histogram(first, index, count).await? {
             return Ok(Some(self.shards(&key[..1], &cuts, &shares)));
         }
         let percent = 100.0 * SAMPLED_PAGES_PER_SHARD * count as f64 / self.layout.row_pages as f64;
-        let sampled = if percent < 50.0 { self.cuts_from_rows(&key, count, Some(percent)).await? } else { None };
+        let sampled = if percent < 50.0 { self.cuts_from_rows(&rows, &key, count, Some(percent)).await? } else { None };
         let cuts = match sampled {
             Some(cuts) => Some(cuts),
-            None => self.cuts_from_rows(&key, count, None).await?,
+            None => self.cuts_from_rows(&rows, &key, count, None).await?,
         };
         Ok(cuts.map(|cuts| self.shards(&key, &cuts, &vec![1.0 / (cuts.len() + 1) as f64; cuts.len() + 1])))
     }
@@ -94,18 +143,25 @@ impl Planner<'_> {
     }
 
     /// The keys that start each `count`th of the sorted rows, of all pages or of `percent` of them.
-    async fn cuts_from_rows(&self, key: &[&Column], count: u64, percent: Option<f64>) -> Result<Option<Vec<Cut>>> {
+    async fn cuts_from_rows(
+        &self,
+        rows: &Rows,
+        key: &[&Column],
+        count: u64,
+        percent: Option<f64>,
+    ) -> Result<Option<Vec<Cut>>> {
         let names: Vec<_> = key.iter().map(|column| sql::column_name(column)).collect();
         let aliased: Vec<_> = names.iter().enumerate().map(|(at, name)| format!("{name} AS k{at}")).collect();
         let texts: Vec<_> =
             key.iter().enumerate().map(|(at, column)| sql::bound_text(&format!("s.k{at}"), column.sql_type)).collect();
         let sample = percent.map(|percent| format!(" TABLESAMPLE SYSTEM ({percent:.6} PERCENT)")).unwrap_or_default();
+        let filter = rows.filter.as_ref().map(|filter| format!(" WHERE {filter}")).unwrap_or_default();
         let rest = format!(
-            "FROM (SELECT {}, ROW_NUMBER() OVER (ORDER BY {}) AS place, COUNT_BIG(*) OVER () AS total FROM {} AS t{sample}) AS s \
+            "FROM (SELECT {}, ROW_NUMBER() OVER (ORDER BY {}) AS place, COUNT_BIG(*) OVER () AS total FROM {} AS t{sample}{filter}) AS s \
              WHERE s.place > 1 AND (s.place - 1) * {count} / s.total > (s.place - 2) * {count} / s.total ORDER BY s.place {}",
             aliased.join(", "),
             names.join(", "),
-            sql::table_name(&self.table.name),
+            rows.source,
             sql::ONE_CORE,
         );
         let cuts = self.collect(&Select::texts(&texts, &rest), |row| Ok(cut(&row, key.len(), false))).await?;

@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use redferry_core::{Error, ErrorKind, Receipt, Result};
 
 use super::shard::Job;
-use crate::ops::retry::side_by_side;
 use crate::source::Stability;
 
 /// If each shard is still the same after the last one was read, then there was a moment at which the table was all
@@ -22,14 +20,8 @@ pub(super) async fn check_one_moment(
         return Ok(());
     }
     let moves_under_shards = stability == Stability::AnyTime && receipts.len() > 1;
-    let check = |receipt: &Receipt| {
-        let (job, receipt) = (job.clone(), receipt.clone());
-        async move { job.is_still_at_source(&receipt).await }
-    };
-    let checks =
-        receipts.iter().filter(|receipt| moves_under_shards || staged_earlier.contains(&receipt.shard)).map(check);
-    let verdicts: Vec<_> = side_by_side(checks.collect(), job.run.reader.connections()).try_collect().await?;
-    match verdicts.iter().filter(|&&is_same| !is_same).count() {
+    let doubtful = receipts.iter().filter(|receipt| moves_under_shards || staged_earlier.contains(&receipt.shard));
+    match job.changed(doubtful.collect()).await?.len() {
         0 if receipts.len() == 1 => Ok(()),
         0 => check_count(job, receipts, stability).await,
         changed => {

@@ -1,10 +1,17 @@
-//! `migrate --dry-run`: the shards, the DDL and the SQL of each table. It writes nothing.
+//! `--dry-run`: the shards, the DDL and the SQL of each table. It writes nothing.
 
-use futures::{StreamExt, stream};
-use redferry_core::{Mapping, Policy, Result, ShardSize, Table, TableName, TableStatus};
+use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
+use redferry_core::{Mapping, Policy, Result, Shard, ShardSize, Table, TableName, TableStatus};
+
+use super::catch_up::Comparison;
+use super::generation::Wanted;
+use super::{Run, Wave};
+use crate::ops::retry::side_by_side;
 use crate::ops::{Scope, TablePlan, TableReport};
 use crate::source::{Slice, Source};
+use crate::state::TableState;
 use crate::target::TargetSpec;
 
 pub(super) async fn plan(
@@ -19,10 +26,13 @@ pub(super) async fn plan(
     for &(table, target) in tables {
         plans.push(async move {
             let mut report = TableReport { warnings: table.warnings.clone(), ..TableReport::new(&table.name, target) };
-            if let Err(error) =
-                plan_table(source, destination, table, Mapping::new(table, target.clone(), policy), size, &mut report)
-                    .await
-            {
+            let planned = async {
+                let mapping = Mapping::new(table, target.clone(), policy)?;
+                source.check_all_rows_visible(&table.name).await?;
+                let shards = source.plan_shards(&table.name, size).await?;
+                describe(source, destination, &mapping, &shards, &mut report).await
+            };
+            if let Err(error) = planned.await {
                 report.fail(error);
             }
             report
@@ -31,26 +41,82 @@ pub(super) async fn plan(
     Ok(stream::iter(plans).buffer_unordered(source.parallel_reads(scope.settings.connections)).collect().await)
 }
 
-async fn plan_table(
+impl Run {
+    /// Finds what a sync would export.
+    pub(in crate::ops) async fn rehearse(
+        self: &Arc<Self>,
+        waves: Vec<Wave>,
+        destination: &TargetSpec,
+    ) -> Result<Vec<TableReport>> {
+        let mut works = Vec::new();
+        for Wave { name, tables } in waves {
+            for table in tables {
+                let (run, wave, destination) = (self.clone(), name.clone(), destination.clone());
+                works.push(async move {
+                    let mut report = TableReport::new(&table.source, &table.target);
+                    if let Err(error) = run.rehearse_table(&table, wave.as_deref(), &destination, &mut report).await {
+                        report.fail(error);
+                    }
+                    Ok(report)
+                });
+            }
+        }
+        self.reader.governed(side_by_side(works, self.reader.connections()).try_collect()).await
+    }
+
+    async fn rehearse_table(
+        self: &Arc<Self>,
+        state: &TableState,
+        wave: Option<&str>,
+        destination: &TargetSpec,
+        report: &mut TableReport,
+    ) -> Result<()> {
+        let (source, name) = (self.reader.source.as_ref(), &state.source);
+        let wanted = Wanted::new(self, state, report).await?;
+        let (shards, holding) = match wanted.compare(state, wave, report).await? {
+            Some(Comparison { standing, holding, changed, .. }) => {
+                let now = |(at, shard): (usize, Shard)| Shard {
+                    estimated_rows: changed.get(&at).copied().unwrap_or(shard.estimated_rows),
+                    ..shard
+                };
+                let stale =
+                    standing.generation.shards.into_iter().enumerate().filter(|(at, _)| !holding.contains_key(at));
+                (stale.map(now).collect(), holding)
+            }
+            None => {
+                let size = ShardSize::of_rows(wanted.terms.shard_rows);
+                (self.reader.read(name, name, || source.plan_shards(name, size)).await?, Default::default())
+            }
+        };
+        describe(source, destination, &wanted.mapping, &shards, report).await?;
+        (report.shards.exported, report.shards.reused) = (shards.len(), holding.len());
+        report.shards.total += holding.len();
+        if let Some(delta) = &mut report.sync {
+            delta.rows_exported = shards.iter().map(|shard| shard.estimated_rows).sum();
+            delta.rows_reused = holding.values().map(|receipt| receipt.source.checksum.rows).sum();
+        }
+        Ok(())
+    }
+}
+
+/// Fills in the plan for exporting these shards.
+async fn describe(
     source: &dyn Source,
     destination: &TargetSpec,
-    table: &Table,
-    mapping: Result<Mapping>,
-    size: ShardSize,
+    mapping: &Mapping,
+    shards: &[Shard],
     report: &mut TableReport,
 ) -> Result<()> {
-    let mapping = mapping?;
     report.warnings.extend(mapping.notes().into_iter().chain(mapping.possible_losses()));
-    source.check_all_rows_visible(&table.name).await?;
-    let shards = source.plan_shards(&table.name, size).await?;
-    let encoding = source.hash_encoding(&table.columns).await?;
+    let columns = mapping.source_columns();
+    let encoding = source.hash_encoding(&columns).await?;
     let explain =
-        |bounds| source.explain(&Slice { table: table.name.clone(), columns: table.columns.clone(), bounds }, encoding);
+        |bounds| source.explain(&Slice { table: mapping.source.clone(), columns: columns.clone(), bounds }, encoding);
     let source_sql = shards.first().map(|shard| explain(shard.bounds.clone())).transpose()?.unwrap_or_default();
     let estimated_rows = shards.iter().map(|shard| shard.estimated_rows).sum();
     report.shards.total = shards.len();
     let target_sql =
-        destination.redshift().map(|address| redferry_redshift::explain(address, &mapping)).unwrap_or_default();
+        destination.redshift().map(|address| redferry_redshift::explain(address, mapping)).unwrap_or_default();
     report.plan = Some(TablePlan { estimated_rows, ddl: mapping.ddl(), source_sql, target_sql });
     report.status = TableStatus::Planned;
     Ok(())

@@ -1,14 +1,16 @@
 //! Decides whether a table resumes its generation or begins a new one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use redferry_core::{Generation, Mapping, Publication, Receipt, Result, ShardSize};
+use redferry_core::{Error, Generation, Mapping, Publication, Receipt, Result, Shard, ShardSize};
 
-use super::Run;
+use super::{Run, round};
+use crate::ops::TableReport;
 use crate::ops::site::staged_total;
 use crate::source::Stability;
 use crate::stage::StagedTable;
-use crate::state::Renewal;
+use crate::state::{Renewal, TableState, Terms};
 
 /// A generation, and what is staged for it already.
 pub(super) struct Standing {
@@ -29,80 +31,131 @@ impl Standing {
     }
 }
 
-/// The stage's newest generation, if it was made from the same source with the same settings. Where another
-/// migration shares the stage, the one that this state last worked on may be.
-pub(super) async fn resumable(
-    run: &Run,
-    stage: &StagedTable,
-    mapping: &Mapping,
-    fingerprint: &str,
-    last: Option<&str>,
-) -> Result<Option<Standing>> {
-    let is_same = |generation: &Generation| {
-        generation.fingerprint == fingerprint
-            && generation.compression == run.memo.compression
-            && (generation.mapping == *mapping || generation.mapping == mapping.with_source_nullability())
-    };
-    let generation = match (stage.current().await?.filter(is_same), last) {
-        (None, Some(last)) => stage.generation(last).await?.filter(is_same),
-        (current, _) => current,
-    };
-    let Some(generation) = generation else { return Ok(None) };
-    let mut receipts = stage.receipts(&generation).await?;
-    let fits = receipts.values().all(|receipt| fits_policy(run, receipt));
-    stage.retain_whole(&mut receipts).await?;
-    let standing = Standing { generation, receipts };
-    // The `null` policy frees columns, which a table that is whole without it does not need.
-    Ok((fits && (standing.generation.mapping == *mapping || standing.is_whole())).then_some(standing))
+/// A table as this run wants it.
+pub(super) struct Wanted {
+    pub(super) run: Arc<Run>,
+    pub(super) stage: StagedTable,
+    pub(super) mapping: Mapping,
+    pub(super) terms: Terms,
+    pub(super) fingerprint: String,
 }
 
-/// A shard in which every value fitted is the same under any policy.
-pub(super) fn fits_policy(run: &Run, receipt: &Receipt) -> bool {
-    receipt.policy == run.memo.policy || !receipt.changes.any_by_policy()
-}
-
-/// Whether the standing generation can be worked on, and not merely reported as done.
-/// A published one is never exported into again from a source that may have moved on.
-pub(super) fn can_continue(
-    run: &Run,
-    standing: &Standing,
-    renewal: Option<Renewal>,
-    published: Option<&Publication>,
-) -> bool {
-    let is_published = published.is_some_and(|published| published.generation == standing.generation.id);
-
-    renewal.is_none() && (!is_published || standing.is_whole() || run.reader.source.stability() == Stability::Fixed)
-}
-
-/// Fixes the bounds of a new generation, and stores it. With a `base`, it keeps that one's bounds.
-pub(super) async fn begin(
-    run: &Run,
-    stage: &StagedTable,
-    mapping: Mapping,
-    fingerprint: String,
-    base: Option<Generation>,
-    published: Option<&Publication>,
-) -> Result<Standing> {
-    let (name, columns) = (&mapping.source, mapping.source_columns());
-    let (encoding, shards) = match &base {
-        Some(base) => (base.encoding, base.shards.clone()),
-        None => {
-            let size = ShardSize::of_rows(run.scope.settings.shard_rows);
-            (
-                run.reader.read(name, name, || run.reader.source.hash_encoding(&columns)).await?,
-                run.reader.read(name, name, || run.reader.source.plan_shards(name, size)).await?,
-            )
+impl Wanted {
+    /// Fails if the table cannot be copied whole.
+    pub(super) async fn new(run: &Arc<Run>, state: &TableState, report: &mut TableReport) -> Result<Self> {
+        let (source, name) = (&run.reader.source, &state.source);
+        let table =
+            source.catalog().table(name).ok_or_else(|| Error::internal("a chosen table is not in the catalog"))?;
+        report.warnings.clone_from(&table.warnings);
+        let terms = round::terms(&run.scope.settings, &run.memo, state.terms);
+        let mapping = Mapping::new(table, state.target.clone(), terms.policy)?;
+        if run.site.publications(&state.target).is_empty() {
+            run.site.target.check_replaceable(&state.target).await?;
         }
-    };
-    let generation = Generation {
-        id: String::new(),
-        fingerprint,
-        mapping,
-        compression: run.memo.compression,
-        encoding,
-        shards,
-        base: base.map(|base| base.id),
-    };
-    let lowest = published.and_then(|published| Generation::number_of(&published.generation)).unwrap_or(0) + 1;
-    Ok(Standing { generation: stage.begin(generation, lowest).await?, receipts: BTreeMap::new() })
+        run.reader.read(name, name, || source.check_all_rows_visible(name)).await?;
+        let (stage, fingerprint) = (run.site.stage.table(&state.target), source.prepare(name).await?);
+        let mut wanted = Self { run: run.clone(), stage, mapping, terms, fingerprint };
+        if run.memo.is_sync && state.terms.is_none() {
+            wanted.infer_shard_rows().await?;
+        }
+        Ok(wanted)
+    }
+
+    pub(super) fn live(&self) -> Option<&Publication> {
+        self.run.site.publications(&self.mapping.target).last()
+    }
+
+    /// The generation that `migrate` works on.
+    pub(super) async fn resume_or_begin(&self, state: &mut TableState) -> Result<Standing> {
+        match self.resumable(state).await? {
+            Some(standing) if state.renewal.is_none() && self.can_continue(&standing) => {
+                state.terms = state.terms.map(|own| Terms { shard_rows: own.shard_rows, ..self.terms });
+                Ok(standing)
+            }
+            standing => {
+                let base = standing.map(|standing| standing.generation);
+                let base = base.filter(|base| state.renewal != Some(Renewal::Restart) && base.mapping == self.mapping);
+                state.terms = Some(self.terms);
+                self.begin(base.as_ref().map(|base| (base, base.shards.clone()))).await
+            }
+        }
+    }
+
+    /// The stage's newest generation, if it was made from the same source with the same settings. Where another
+    /// migration shares the stage, the one that this state last worked on may be.
+    pub(super) async fn resumable(&self, state: &TableState) -> Result<Option<Standing>> {
+        let Self { stage, mapping, .. } = self;
+        let is_same = |generation: &Generation| {
+            generation.fingerprint == self.fingerprint
+                && generation.compression == self.terms.compression
+                && (generation.mapping == *mapping || generation.mapping == mapping.with_source_nullability())
+        };
+        let generation = match (stage.current().await?.filter(is_same), &state.generation) {
+            (None, Some(last)) => stage.generation(last).await?.filter(is_same),
+            (current, _) => current,
+        };
+        let Some(generation) = generation else { return Ok(None) };
+        let mut receipts = stage.receipts(&generation).await?;
+        let fits = receipts.values().all(|receipt| self.fits_policy(receipt));
+        stage.retain_whole(&mut receipts).await?;
+        let standing = Standing { generation, receipts };
+        // The `null` policy frees columns, which a table that is whole without it does not need.
+        Ok((fits && (standing.generation.mapping == *mapping || standing.is_whole())).then_some(standing))
+    }
+
+    /// A shard in which every value fitted is the same under any policy.
+    fn fits_policy(&self, receipt: &Receipt) -> bool {
+        receipt.policy == self.terms.policy || !receipt.changes.any_by_policy()
+    }
+
+    /// Whether the standing generation can be worked on, and not merely reported as done.
+    /// A published one is never exported into again from a source that may have moved on.
+    pub(super) fn can_continue(&self, standing: &Standing) -> bool {
+        let is_published = self.live().is_some_and(|published| published.generation == standing.generation.id);
+        !is_published || standing.is_whole() || self.run.reader.source.stability() == Stability::Fixed
+    }
+
+    /// For the shards that are not staged, the newest receipts that the generation's bases have of the same bounds.
+    pub(super) async fn inherited(&self, standing: &Standing) -> Result<BTreeMap<usize, Receipt>> {
+        let shards = standing.generation.shards.iter().enumerate();
+        let mut missing: HashMap<_, _> = shards
+            .filter(|(at, _)| !standing.receipts.contains_key(at))
+            .map(|(at, shard)| (&shard.bounds, at))
+            .collect();
+        let (mut inherited, mut seen, mut next) = (BTreeMap::new(), HashSet::new(), standing.generation.base.clone());
+        while let Some(id) = next.take().filter(|id| !missing.is_empty() && seen.insert(id.clone())) {
+            let Some(base) = self.stage.generation(&id).await? else { break };
+            let receipts = self.stage.receipts(&base).await?;
+            next = base.base.filter(|_| receipts.len() < base.shards.len());
+            for receipt in receipts.into_values().filter(|receipt| self.fits_policy(receipt)) {
+                inherited.extend(missing.remove(&receipt.bounds).map(|shard| (shard, Receipt { shard, ..receipt })));
+            }
+        }
+        self.stage.retain_whole(&mut inherited).await?;
+        Ok(inherited)
+    }
+
+    /// Fixes the bounds of a new generation, and stores it. With a base, the bounds are given.
+    pub(super) async fn begin(&self, base: Option<(&Generation, Vec<Shard>)>) -> Result<Standing> {
+        let (reader, name, columns) = (&self.run.reader, &self.mapping.source, self.mapping.source_columns());
+        let (base, encoding, shards) = match base {
+            Some((base, shards)) => (Some(base.id.clone()), base.encoding, shards),
+            None => {
+                let size = ShardSize::of_rows(self.terms.shard_rows);
+                let encoding = reader.read(name, name, || reader.source.hash_encoding(&columns)).await?;
+                (None, encoding, reader.read(name, name, || reader.source.plan_shards(name, size)).await?)
+            }
+        };
+        let generation = Generation {
+            id: String::new(),
+            fingerprint: self.fingerprint.clone(),
+            mapping: self.mapping.clone(),
+            compression: self.terms.compression,
+            encoding,
+            shards,
+            base,
+        };
+        let lowest = self.live().and_then(|published| Generation::number_of(&published.generation)).unwrap_or(0) + 1;
+        Ok(Standing { generation: self.stage.begin(generation, lowest).await?, receipts: BTreeMap::new() })
+    }
 }

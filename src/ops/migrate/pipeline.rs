@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use redferry_core::{Error, ErrorKind, HashEncoding, Receipt, Result};
+use redferry_core::{Error, ErrorKind, Receipt, Result};
 use tokio::sync::mpsc::{self, Sender};
 
 use super::shard::{Job, Staged};
-use crate::engine::{Shadow, check_equal};
+use crate::engine::Shadow;
 use crate::ops::retry::{side_by_side, side_by_side_within};
 use crate::ops::site::staged_total;
 use crate::ops::{Event, TableReport};
@@ -42,7 +42,6 @@ impl<'a> Pipeline<'a> {
         let rows = job.generation.shards.iter().map(|shard| shard.estimated_rows).sum();
         job.run.scope.progress.event(Event::TableStarted { table: &self.report.source, rows, shards });
         self.receipts.values().for_each(|receipt| job.count_as_read(receipt, 1));
-        self.count_shards();
         loop {
             let (sender, ready) = mpsc::channel(shards.max(1));
             // After a failed load the export goes on, so that a later run finds the table staged.
@@ -50,7 +49,9 @@ impl<'a> Pipeline<'a> {
                 let loaded = shadow.fill(ready).await;
                 Ok(loaded.inspect_err(|error| job.notice(format_args!("the load failed: {}", error.message()))))
             };
-            let ((), loaded) = tokio::try_join!(self.stage_all(sender), load)?;
+            let ended = tokio::try_join!(self.stage_all(sender), load);
+            self.count_shards();
+            let ((), loaded) = ended?;
             let checked = match loaded {
                 Ok(()) => shadow.check(staged_total(self.receipts.values())).await,
                 failed => failed,
@@ -65,6 +66,14 @@ impl<'a> Pipeline<'a> {
     fn count_shards(&mut self) {
         let exported = self.receipts.keys().filter(|shard| self.exported.contains(shard)).count();
         (self.report.shards.exported, self.report.shards.reused) = (exported, self.receipts.len() - exported);
+        if let Some(delta) = &mut self.report.sync {
+            let rows = |was_exported| {
+                let receipts =
+                    self.receipts.values().filter(|each| self.exported.contains(&each.shard) == was_exported);
+                receipts.map(|receipt| receipt.source.checksum.rows).sum()
+            };
+            (delta.rows_exported, delta.rows_reused) = (rows(true), rows(false));
+        }
     }
 
     async fn stage_all(&mut self, ready: Sender<Receipt>) -> Result<()> {
@@ -81,9 +90,6 @@ impl<'a> Pipeline<'a> {
             self.exported.extend(was_exported.then_some(receipt.shard));
             self.report.warnings.extend(warning);
             self.receipts.insert(receipt.shard, receipt);
-            if was_exported || self.receipts.len() == shards {
-                self.count_shards();
-            }
             let done = self.receipts.len();
             job.run.scope.progress.event(Event::ShardDone { table: &self.report.source, done, shards });
         }
@@ -97,7 +103,8 @@ impl<'a> Pipeline<'a> {
         if is_spoilt {
             suspects = self.receipts.keys().copied().collect();
         }
-        let damaged = self.find_damaged(&suspects).await?;
+        let damaged =
+            self.job.find_damaged(suspects.iter().filter_map(|shard| self.receipts.get(shard)).collect()).await?;
         let is_hopeless = damaged.is_empty() && (self.was_discarded || !is_spoilt);
         if is_hopeless || damaged.iter().any(|(shard, _)| self.mended.contains(shard)) {
             return Err(error);
@@ -114,22 +121,14 @@ impl<'a> Pipeline<'a> {
         }
         Ok(())
     }
+}
 
-    async fn find_damaged(&self, shards: &[usize]) -> Result<Vec<(usize, Error)>> {
+impl Job {
+    pub(super) async fn find_damaged(self: &Arc<Self>, receipts: Vec<&Receipt>) -> Result<Vec<(usize, Error)>> {
         let reread = |receipt: &Receipt| {
-            let (job, receipt) = (self.job.clone(), receipt.clone());
-            async move {
-                let found = job.run.site.sum_staged(&job.mapping, &receipt.files, HashEncoding::Utf8).await;
-                let what = format!("the staged copy of shard {}", receipt.shard);
-                match found.and_then(|found| check_equal(what, found.utf8, receipt.stage.utf8)) {
-                    Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Mismatch) => {
-                        Ok(vec![(receipt.shard, error)])
-                    }
-                    other => other.map(|()| Vec::new()),
-                }
-            }
+            let (job, receipt) = (self.clone(), receipt.clone());
+            async move { Ok(Vec::from_iter(job.damage(&receipt).await?.map(|damage| (receipt.shard, damage)))) }
         };
-        let works = shards.iter().filter_map(|shard| self.receipts.get(shard)).map(reread).collect();
-        side_by_side(works, self.job.run.site.window()).try_concat().await
+        side_by_side(receipts.into_iter().map(reread).collect(), self.run.site.window()).try_concat().await
     }
 }

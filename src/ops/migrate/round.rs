@@ -6,7 +6,13 @@ use crate::ops::Settings;
 use crate::ops::places::Places;
 use crate::ops::site::Site;
 use crate::source::Source;
-use crate::state::Memo;
+use crate::state::{Memo, Terms};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::ops) enum Verb {
+    Migrate,
+    Sync,
+}
 
 /// The memo of this run. It fails if the last run is unfinished and had another source or other settings.
 /// The round is 0 until [`number`] sets it, unless the last run's goes on.
@@ -15,11 +21,14 @@ pub(super) fn next_memo(
     places: &Places,
     last: Option<&Memo>,
     source: &dyn Source,
+    verb: Verb,
 ) -> Result<Memo> {
-    let continued = last.filter(|last| last.fingerprint == source.fingerprint() && !settings.restart);
+    let is_sync = verb == Verb::Sync;
+    let continued = last.filter(|last| is_sync || (last.fingerprint == source.fingerprint() && !settings.restart));
     let unfinished = last.filter(|last| !last.finished && !settings.restart);
     let target = places.target.to_string();
-    let resumed = unfinished.filter(|last| last.wave == settings.wave && last.target == target);
+    let resumed =
+        unfinished.filter(|last| last.wave == settings.wave && last.target == target && last.is_sync == is_sync);
     let memo = Memo {
         source: places.source()?.to_string(),
         target,
@@ -32,6 +41,7 @@ pub(super) fn next_memo(
         round: resumed.map_or(0, |last| last.round),
         wave: settings.wave.clone(),
         snapshot: resumed.and_then(|last| last.snapshot.clone()),
+        is_sync,
         finished: false,
     };
     let Some(last) = unfinished else { return Ok(memo) };
@@ -46,6 +56,18 @@ pub(super) fn next_memo(
     };
     Err(Error::usage(format!("the unfinished run in {} was started with {difference}", settings.state.display()))
         .with_hint("Resume it as it was, or add --restart to abandon it and start afresh"))
+}
+
+/// How a table is exported. A sync keeps the table's own terms, unless it is given others.
+pub(super) fn terms(settings: &Settings, memo: &Memo, own: Option<Terms>) -> Terms {
+    let of_run = Terms { policy: memo.policy, compression: memo.compression, shard_rows: settings.shard_rows };
+    let Some(own) = own.filter(|_| memo.is_sync) else { return of_run };
+    let is_given = settings.shard_rows != Settings::default().shard_rows;
+    Terms {
+        policy: settings.on_unfit.unwrap_or(own.policy),
+        compression: settings.compression.unwrap_or(own.compression),
+        shard_rows: if is_given { settings.shard_rows } else { own.shard_rows },
+    }
 }
 
 /// A new round follows the target's newest, so a run that publishes nothing uses up no number.

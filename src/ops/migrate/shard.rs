@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use redferry_core::{Error, ErrorKind, Generation, Mapping, Receipt, Result, ShardStatus};
+use redferry_core::{
+    Checksum, Error, ErrorKind, Generation, HashEncoding, Mapping, Policy, Receipt, Result, ShardStatus,
+};
 
 use super::Run;
 use super::consistency::source_changed;
-use super::generation::fits_policy;
-use crate::engine::{ShardPlan, Worker, difference};
+use super::generation::Wanted;
+use crate::engine::{ShardPlan, Worker, check_equal, difference};
 use crate::ops::Event;
 use crate::ops::progress::AttemptRows;
 
@@ -24,8 +26,9 @@ pub(super) struct Job {
     pub(super) generation: Generation,
     pub(super) mapping: Arc<Mapping>,
     pub(super) stage: StagedTable,
-
-    base_receipts: BTreeMap<usize, Receipt>,
+    policy: Policy,
+    /// Receipts of earlier generations, which are listed again if they still hold.
+    inherited: BTreeMap<usize, Receipt>,
 }
 
 pub(super) struct Staged {
@@ -36,16 +39,9 @@ pub(super) struct Staged {
 }
 
 impl Job {
-    pub(super) async fn new(run: Arc<Run>, generation: Generation, stage: StagedTable) -> Result<Self> {
-        let mut base_receipts = BTreeMap::new();
-        if let Some(base) = &generation.base
-            && let Some(base) = stage.generation(base).await?
-        {
-            base_receipts = stage.receipts(&base).await?;
-            base_receipts.retain(|_, receipt| fits_policy(&run, receipt));
-            stage.retain_whole(&mut base_receipts).await?;
-        }
-        Ok(Self { run, mapping: Arc::new(generation.mapping.clone()), generation, stage, base_receipts })
+    pub(super) fn new(wanted: &Wanted, generation: Generation, inherited: BTreeMap<usize, Receipt>) -> Arc<Self> {
+        let (run, stage, mapping) = (wanted.run.clone(), wanted.stage.clone(), Arc::new(generation.mapping.clone()));
+        Arc::new(Self { run, generation, mapping, stage, policy: wanted.terms.policy, inherited })
     }
 
     fn plan(&self, shard: usize) -> ShardPlan {
@@ -57,7 +53,7 @@ impl Job {
             bounds: self.generation.shards[shard].bounds.clone(),
             mapping: self.mapping.clone(),
             encoding: self.generation.encoding,
-            policy: self.run.memo.policy,
+            policy: self.policy,
             compression: self.generation.compression,
         }
     }
@@ -95,8 +91,8 @@ impl Job {
 
     /// Lists the base generation's files again if the source still has exactly their rows.
     async fn adopt_from_base(&self, shard: usize) -> Result<Option<Receipt>> {
-        let Some(receipt) = self.base_receipts.get(&shard) else { return Ok(None) };
-        if !self.is_still_at_source(receipt).await? {
+        let Some(receipt) = self.inherited.get(&shard) else { return Ok(None) };
+        if self.sum_again(receipt).await? != receipt.source.checksum {
             return Ok(None);
         }
         self.stage.write_receipt(&self.generation.id, receipt).await?;
@@ -104,11 +100,22 @@ impl Job {
         Ok(Some(receipt.clone()))
     }
 
-    pub(super) async fn is_still_at_source(&self, receipt: &Receipt) -> Result<bool> {
+    /// The source's checksum of the receipt's shard, as it is now.
+    pub(super) async fn sum_again(&self, receipt: &Receipt) -> Result<Checksum> {
         let slice = self.plan(receipt.shard).slice();
         let check = Check { encoding: self.generation.encoding, has_invalid_text: receipt.has_invalid_text };
         let now = self.read(receipt.shard, || self.run.reader.source.checksum(&slice, check, None)).await?;
-        Ok(now.checksum == receipt.source.checksum)
+        Ok(now.checksum)
+    }
+
+    /// Reads the receipt's files again, and says what is wrong with them.
+    pub(super) async fn damage(&self, receipt: &Receipt) -> Result<Option<Error>> {
+        let found = self.run.site.sum_staged(&self.mapping, &receipt.files, HashEncoding::Utf8).await;
+        let what = format!("the staged copy of shard {}", receipt.shard);
+        match found.and_then(|found| check_equal(what, found.utf8, receipt.stage.utf8)) {
+            Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Mismatch) => Ok(Some(error)),
+            other => other.map(|()| None),
+        }
     }
 
     /// A stored receipt, and a warning if it took more than one read to get it.

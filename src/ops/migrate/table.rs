@@ -1,17 +1,17 @@
 //! One table, from its source to its publication. Its failure is its own, and stops no table outside its wave.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use redferry_core::{Error, Generation, Mapping, Publication, Result, TableStatus};
+use redferry_core::{ErrorKind, Generation, Publication, Result, TableStatus};
 
 use super::Run;
 use super::consistency::check_one_moment;
-use super::generation::{self, Standing};
+use super::generation::{Standing, Wanted};
 use super::pipeline::Pipeline;
 use super::shard::Job;
-use crate::ops::TableReport;
 use crate::ops::site::staged_total;
+use crate::ops::{Applied, TableReport};
 use crate::state::{Renewal, TableState};
 use crate::target::{Ready, Swap};
 
@@ -28,7 +28,10 @@ impl Migrated {
         let Self { state, report, .. } = self;
         match ended {
             Ok(()) => (report.status, state.round, state.finding) = (TableStatus::Verified, report.round, None),
-            Err(error) => report.fail(error),
+            Err(error) => {
+                *report = report.unpublished();
+                report.fail(error);
+            }
         }
         report.round = state.round;
         if report.status == TableStatus::SourceChanged {
@@ -42,9 +45,9 @@ impl Migrated {
 }
 
 /// Takes a table as far as it is ready to be published.
-pub(super) async fn migrate(run: Arc<Run>, state: TableState) -> Result<Migrated> {
+pub(super) async fn migrate(run: Arc<Run>, state: TableState, wave: Option<String>) -> Result<Migrated> {
     let mut table = Migrated { report: TableReport::new(&state.source, &state.target), state, ready: None };
-    match bring_over(&run, &mut table.state, &mut table.report).await {
+    match bring_over(&run, &mut table.state, wave, &mut table.report).await {
         Ok(Some(ready)) => table.ready = Some(ready),
         ended => table.conclude(&run, ended.map(drop)),
     }
@@ -59,53 +62,47 @@ pub(super) async fn publish(run: Arc<Run>, mut table: Migrated) -> Migrated {
 }
 
 /// `None` if readers see this generation already.
-async fn bring_over(run: &Arc<Run>, state: &mut TableState, report: &mut TableReport) -> Result<Option<Ready>> {
-    let (site, source, name) = (&run.site, &run.reader.source, state.source.clone());
-    let table = source.catalog().table(&name).ok_or_else(|| Error::internal("a chosen table is not in the catalog"))?;
-    report.warnings.clone_from(&table.warnings);
-    let mapping = Mapping::new(table, state.target.clone(), run.memo.policy)?;
-    let (stage, publications) = (site.stage.table(&state.target), site.publications(&state.target));
-    let live = publications.last();
-    if live.is_none() {
-        site.target.check_replaceable(&state.target).await?;
-    }
-    run.reader.read(&name, &name, || source.check_all_rows_visible(&name)).await?;
-    let fingerprint = source.prepare(&name).await?;
-
-    let standing = match generation::resumable(run, &stage, &mapping, &fingerprint, state.generation.as_deref()).await?
-    {
-        Some(standing) if generation::can_continue(run, &standing, state.renewal, live) => standing,
-        standing => {
-            let base = standing
-                .filter(|standing| state.renewal != Some(Renewal::Restart) && standing.generation.mapping == mapping);
-            let base = base.map(|standing| standing.generation);
-            generation::begin(run, &stage, mapping, fingerprint, base, live).await?
-        }
+async fn bring_over(
+    run: &Arc<Run>,
+    state: &mut TableState,
+    wave: Option<String>,
+    report: &mut TableReport,
+) -> Result<Option<Ready>> {
+    let wanted = Wanted::new(run, state, report).await?;
+    let (site, stage, publications) = (&run.site, &wanted.stage, run.site.publications(&state.target));
+    // A sync has just held every receipt against the source, so none counts as staged earlier.
+    let (standing, inherited, staged_earlier) = if run.memo.is_sync {
+        let comparison = wanted.compare(state, wave.as_deref(), report).await?;
+        state.terms = Some(wanted.terms);
+        (wanted.catch_up(comparison).await?, BTreeMap::new(), HashSet::new())
+    } else {
+        let standing = wanted.resume_or_begin(state).await?;
+        let (inherited, staged) = (wanted.inherited(&standing).await?, standing.receipts.keys().copied().collect());
+        (standing, inherited, staged)
     };
-    let published = live.filter(|live| standing.is(live));
+    let published = wanted.live().filter(|live| standing.is(live));
     let Standing { generation, receipts } = standing;
     let id = generation.id.clone();
     (report.generation, report.shards.total) = (Some(id.clone()), generation.shards.len());
-    report.warnings.extend(generation.mapping.notes().into_iter().chain(uneven_shards(run, &generation)));
+    report.warnings.extend(generation.mapping.notes().into_iter().chain(uneven_shards(&wanted, &generation)));
     (state.generation, state.renewal) = (Some(id.clone()), None);
-    run.state.reset_shards(&name, generation.shards.len(), receipts.values())?;
+    run.state.reset_shards(&state.source, generation.shards.len(), receipts.values())?;
     run.state.put_table(state)?;
 
-    if let Some(published) = published.filter(|_| site.standings[&state.target].is_present) {
-        if let Some(finding) = &state.finding {
-            return Err(finding.clone().within("when it was last verified"));
-        }
+    let job = Job::new(&wanted, generation, inherited);
+    if let Some(published) = published
+        && is_sound(&job, state, published).await?
+    {
         let receipts: Vec<_> = receipts.into_values().collect();
         (report.shards.reused, report.round) = (receipts.len(), Some(published.round));
         report.set_receipts(&receipts);
         report.set_target(published.checksum);
+        report.sync.iter_mut().for_each(|delta| delta.rows_reused = report.rows.source.unwrap_or(0));
         return stage.write_manifest(&id, &receipts).await.map(|()| None);
     }
 
     let snapshot = run.snapshot().await?;
     stage.sweep(&id);
-    let staged_earlier: HashSet<_> = receipts.keys().copied().collect();
-    let job = Arc::new(Job::new(run.clone(), generation, stage).await?);
     let shadow = site.shadow(&job.mapping, &id);
     let receipts = Pipeline::new(&job, &shadow, receipts, report).run().await?;
     let checksum = staged_total(&receipts);
@@ -120,10 +117,7 @@ async fn bring_over(run: &Arc<Run>, state: &mut TableState, report: &mut TableRe
     // A reload is no step that a rollback could go back.
     let (earlier, next) = match publications.split_last() {
         Some((live, earlier)) if live.generation == id => (earlier, Publication { checksum, ..live.clone() }),
-        _ => {
-            let (round, wave) = (run.memo.round, run.memo.wave.clone());
-            (publications, Publication { generation: id, checksum, round, wave, snapshot })
-        }
+        _ => (publications, Publication { generation: id, checksum, round: run.memo.round, wave, snapshot }),
     };
     report.round = Some(next.round);
     let swap = Swap {
@@ -133,12 +127,29 @@ async fn bring_over(run: &Arc<Run>, state: &mut TableState, report: &mut TableRe
     };
     let ready = Ready { swap, receipts };
     site.finish(&run.scope, &shadow, &ready).await?;
+    report.sync.iter_mut().for_each(|delta| delta.applied = Applied::Replaced);
     Ok(Some(ready))
 }
 
-fn uneven_shards(run: &Run, generation: &Generation) -> Option<String> {
+/// Whether the live table may stay as it is. `sync` mends one that `verify` found damaged, and `migrate` says so again.
+async fn is_sound(job: &Job, state: &TableState, published: &Publication) -> Result<bool> {
+    let run = &job.run;
+    match &state.finding {
+        _ if !run.site.standings[&state.target].is_present => Ok(false),
+        Some(_) if run.memo.is_sync => Ok(false),
+        Some(finding) => Err(finding.clone().within("when it was last verified")),
+        None if run.memo.is_sync && run.scope.settings.full_check => match run.site.sum_live(&job.mapping).await {
+            Ok(found) => Ok(found == published.checksum),
+            Err(error) if error.kind() == ErrorKind::Damaged => Ok(false),
+            Err(error) => Err(error),
+        },
+        None => Ok(true),
+    }
+}
+
+fn uneven_shards(wanted: &Wanted, generation: &Generation) -> Option<String> {
     let largest = generation.shards.iter().map(|shard| shard.estimated_rows).max()?;
-    (largest / 4 > run.scope.settings.shard_rows).then(|| {
+    (largest / 4 > wanted.terms.shard_rows).then(|| {
         format!(
             "one shard has about {largest} rows, and restarts whole after a fault; a clustered key lets a table be \
              cut evenly"

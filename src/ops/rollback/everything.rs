@@ -7,7 +7,7 @@ use crate::ops::Scope;
 use crate::ops::places::Places;
 use crate::ops::retry::side_by_side;
 use crate::ops::site::Site;
-use crate::state::{Memo, State};
+use crate::state::{Choices, Memo, State};
 
 pub(super) async fn run(scope: &Scope, places: &Places, site: &Site, state: Option<&State>) -> Result<Vec<String>> {
     if scope.settings.dry_run {
@@ -25,6 +25,7 @@ pub(super) async fn run(scope: &Scope, places: &Places, site: &Site, state: Opti
     if let (Some(state), Some(memo)) = (state, &places.memo) {
         state.tables()?.iter().try_for_each(|table| state.forget_table(&table.source))?;
         state.flush()?;
+        Choices::default().write(&scope.settings.state)?;
         Memo { finished: true, ..memo.clone() }.write(&scope.settings.state)?;
     }
     lines.extend([

@@ -208,6 +208,7 @@ async fn publish(
                 round: report.round,
                 renewal: None,
                 finding: None,
+                ..state.table(&mapping.source)?.unwrap_or_default()
             })?;
         }
         reports.push(report);

@@ -1,0 +1,137 @@
+//! `sync`'s way to a table's next generation: it lists again the files of every shard that has not changed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use redferry_core::{Bounds, Generation, Receipt, Result, Shard, ShardSize};
+
+use super::generation::{Standing, Wanted};
+use super::schema;
+use super::shard::Job;
+use super::survey::Changed;
+use crate::ops::{Delta, FoundBy, Settings, TableReport};
+use crate::source::Stability;
+use crate::state::{Renewal, TableState};
+
+const RECEIPTS_AT_ONCE: usize = 16;
+
+/// How the source stands to the table's newest generation. Making one changes nothing.
+pub(super) struct Comparison {
+    pub(super) standing: Standing,
+    /// The generation's own receipts and those that it inherits, as far as they still hold.
+    pub(super) holding: BTreeMap<usize, Receipt>,
+    pub(super) changed: Changed,
+}
+
+impl Wanted {
+    /// `None` if the table has to be cut and exported afresh.
+    pub(super) async fn compare(
+        &self,
+        state: &TableState,
+        wave: Option<&str>,
+        report: &mut TableReport,
+    ) -> Result<Option<Comparison>> {
+        let delta = report.sync.insert(Delta::default());
+        let mut reasons = Vec::new();
+        if let Some(live) = self.live()
+            && let Some(published) = self.stage.generation(&live.generation).await?
+        {
+            reasons = schema::changes(&published.mapping, &self.mapping, wave)?;
+        }
+        let mut standing = self.resumable(state).await?.filter(|_| state.renewal != Some(Renewal::Restart));
+        if let Some(reason) = standing.as_ref().and_then(|standing| self.new_shard_key(&standing.generation)) {
+            reasons.push(reason);
+            standing = None;
+        }
+        report.warnings.extend(reasons.into_iter().map(|reason| format!("{reason}, so it is exported afresh")));
+        let Some(standing) = standing else { return Ok(None) };
+
+        let mut holding = self.inherited(&standing).await?;
+        holding.extend(standing.receipts.clone());
+        let job = Job::new(self, standing.generation.clone(), BTreeMap::new());
+        // `verify` has found damage, which must not pass into the next generation.
+        if state.finding.is_some() {
+            for (shard, _) in job.find_damaged(holding.values().collect()).await? {
+                holding.remove(&shard);
+            }
+        }
+        let changed = if self.run.reader.source.stability() == Stability::Fixed {
+            delta.found_by = FoundBy::Fingerprint;
+            Changed::new()
+        } else {
+            (delta.found_by, delta.shards_summed) = (FoundBy::Checksums, holding.len());
+            job.changed(holding.values().collect()).await?
+        };
+        holding.retain(|shard, _| !changed.contains_key(shard));
+        let is_of_use = standing.generation.mapping == self.mapping || holding.len() == standing.receipts.len();
+        Ok(is_of_use.then_some(Comparison { standing, holding, changed }))
+    }
+
+    /// The old ranges would still hold every row, but the server would scan the table for each of them.
+    fn new_shard_key(&self, generation: &Generation) -> Option<String> {
+        let now = self.run.reader.source.shard_key(&self.mapping.source)?;
+        let then = generation.shards.iter().find_map(|shard| match &shard.bounds {
+            Bounds::Keys(range) if !now.starts_with(&range.columns) => Some(range.columns.join(", ")),
+            _ => None,
+        })?;
+        Some(format!("its shard key was ({then}) and is ({})", now.join(", ")))
+    }
+
+    /// The generation that `sync` works on, with the receipts that still hold.
+    pub(super) async fn catch_up(&self, comparison: Option<Comparison>) -> Result<Standing> {
+        let Some(Comparison { standing, holding, changed }) = comparison else { return self.begin(None).await };
+        let all_hold = standing.receipts.keys().all(|shard| holding.contains_key(shard));
+        let mut next = if all_hold && self.can_continue(&standing) {
+            standing
+        } else {
+            let shards = self.split_outgrown(&standing.generation, &changed).await?;
+            self.begin(Some((&standing.generation, shards))).await?
+        };
+        let Standing { generation, receipts } = &mut next;
+        let places: HashMap<_, _> =
+            generation.shards.iter().enumerate().map(|(at, shard)| (&shard.bounds, at)).collect();
+        let placed = |receipt: Receipt| Some(Receipt { shard: *places.get(&receipt.bounds)?, ..receipt });
+        let adopted: Vec<_> =
+            holding.into_values().filter_map(placed).filter(|receipt| !receipts.contains_key(&receipt.shard)).collect();
+        let writes: Vec<_> = adopted.iter().map(|receipt| self.stage.write_receipt(&generation.id, receipt)).collect();
+        stream::iter(writes).buffer_unordered(RECEIPTS_AT_ONCE).try_collect::<()>().await?;
+        receipts.extend(adopted.into_iter().map(|receipt| (receipt.shard, receipt)));
+        Ok(next)
+    }
+
+    /// The base's shards, with each one that has grown to half again its size cut into parts.
+    async fn split_outgrown(&self, base: &Generation, changed: &Changed) -> Result<Vec<Shard>> {
+        let (reader, name) = (&self.run.reader, &self.mapping.source);
+        let rows_now = |at: usize| changed.get(&at).copied().unwrap_or(base.shards[at].estimated_rows);
+        let bytes = reader.source.catalog().table(name).map_or(0, |table| table.estimated_bytes);
+        let row_bytes = bytes / (0..base.shards.len()).map(rows_now).sum::<u64>().max(1);
+        let size = ShardSize::of_rows(self.terms.shard_rows);
+        let count = |rows: u64| size.shard_count(rows, rows * row_bytes);
+        let mut room = ShardSize::MAX_SHARDS.saturating_sub(base.shards.len() as u64);
+        let mut shards = Vec::new();
+        for (at, Shard { bounds, .. }) in base.shards.iter().enumerate() {
+            let shard = Shard { bounds: bounds.clone(), estimated_rows: rows_now(at) };
+            let parts = count(shard.estimated_rows).min(room + 1);
+            if changed.contains_key(&at) && count(shard.estimated_rows * 2 / 3) > 1 && parts > 1 {
+                let parts = reader.read(name, name, || reader.source.split_shard(name, &shard, parts)).await?;
+                room = (room + 1).saturating_sub(parts.len() as u64);
+                shards.extend(parts);
+            } else {
+                shards.push(shard);
+            }
+        }
+        Ok(shards)
+    }
+
+    /// A state from before `sync` does not say how large the table's shards were meant to be, but its shards do.
+    pub(super) async fn infer_shard_rows(&mut self) -> Result<()> {
+        if self.terms.shard_rows == Settings::default().shard_rows
+            && let Some(generation) = self.stage.current().await?.filter(|generation| generation.shards.len() > 1)
+        {
+            let rows: u64 = generation.shards.iter().map(|shard| shard.estimated_rows).sum();
+            // Even shards are at least half of the size that was asked for.
+            self.terms.shard_rows = self.terms.shard_rows.min(2 * rows.div_ceil(generation.shards.len() as u64)).max(1);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! One round: its tables side by side, and its waves one after another.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::{FutureExt, TryStreamExt, future};
+use redferry_core::{Error, ErrorKind, Result, Table, TableName, TableStatus};
+use tokio::sync::OnceCell;
+
+use super::round::{self, Verb};
+use super::table;
+use crate::location::Location;
+use crate::ops::places::Places;
+use crate::ops::reader::Reader;
+use crate::ops::retry::side_by_side_within;
+use crate::ops::site::{Access, Site};
+use crate::ops::{Event, Report, Scope, TableReport};
+use crate::state::{Memo, State, TableState};
+use crate::target::{Planned, Target};
+
+/// What all tables of one run share.
+pub(in crate::ops) struct Run {
+    pub(in crate::ops) scope: Scope,
+    pub(super) memo: Memo,
+    pub(in crate::ops) reader: Reader,
+    pub(in crate::ops) site: Arc<Site>,
+    pub(in crate::ops) state: Arc<State>,
+    snapshot: OnceCell<Result<Option<String>>>,
+}
+
+/// Tables that are published together or, where it has no name, each by itself.
+pub(in crate::ops) struct Wave {
+    pub(in crate::ops) name: Option<String>,
+    pub(in crate::ops) tables: Vec<TableState>,
+}
+
+type Reports = HashMap<TableName, TableReport>;
+
+impl Run {
+    /// Opens the stage and the target, and changes nothing yet.
+    pub(in crate::ops) async fn open(
+        scope: &Scope,
+        places: &Places,
+        reader: Reader,
+        state: Arc<State>,
+        verb: Verb,
+    ) -> Result<Arc<Self>> {
+        // Read again, now that no other process can be writing it.
+        let last = Memo::read(&scope.settings.state)?;
+        let mut memo = round::next_memo(&scope.settings, places, last.as_ref(), reader.source.as_ref(), verb)?;
+        let site = scope.unless_stopped(Box::pin(Site::open(scope, places, Access::Write))).await?;
+        round::number(&mut memo, &site);
+        Ok(Arc::new(Self { scope: scope.clone(), memo, reader, site, state, snapshot: OnceCell::new() }))
+    }
+
+    /// Fails now on what would otherwise fail after hours of export.
+    pub(in crate::ops) async fn preflight(
+        &self,
+        places: &Places,
+        tables: &[(&Table, &TableName)],
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        if matches!(places.stage, Location::Local(_)) {
+            return Ok(());
+        }
+        let planned = |&(table, target): &(&Table, &TableName)| Planned {
+            target: target.clone(),
+            estimated_bytes: table.estimated_bytes,
+        };
+        let check = async {
+            let manifest = self.site.stage.write_probe().await?;
+            let Target::Redshift(redshift) = &self.site.target else { return Ok(Vec::new()) };
+            redshift.preflight(&tables.iter().map(planned).collect::<Vec<_>>(), &manifest).await
+        };
+        for warning in self.scope.unless_stopped(Box::pin(check)).await? {
+            self.scope.notice(format_args!("warning: {warning}"));
+            warnings.push(warning);
+        }
+        Ok(())
+    }
+
+    /// Returns a report of every table. What ended the run early is in `report`.
+    pub(in crate::ops) async fn execute(
+        self: &Arc<Self>,
+        mut waves: Vec<Wave>,
+        report: &mut Report,
+    ) -> Result<Vec<TableReport>> {
+        let (scope, catalog) = (&self.scope, self.reader.source.catalog());
+        self.memo.write(&scope.settings.state)?;
+        let size = |table: &TableState| catalog.table(&table.source).map_or(0, |table| table.estimated_bytes);
+        // The largest table sets the end of its wave, so it starts first.
+        waves.iter_mut().for_each(|wave| wave.tables.sort_by_key(|table| Reverse(size(table))));
+        let tables = || waves.iter().flat_map(|wave| &wave.tables);
+        let sizes: Vec<_> = tables().map(|table| (table.source.to_string(), size(table))).collect();
+        scope.progress.event(Event::Started { tables: &sizes });
+        let mut reports: Reports =
+            tables().map(|table| (table.source.clone(), TableReport::new(&table.source, &table.target))).collect();
+        let all_waves = async {
+            for wave in waves {
+                self.bring_over(wave, &mut reports, &mut report.warnings).await?;
+            }
+            Ok(())
+        };
+        let ended = scope.unless_stopped(self.reader.governed(Box::pin(all_waves))).await.and(self.state.flush());
+        // A table that fails day after day must not keep every sync in one round.
+        let finished = ended.is_ok() && (self.memo.is_sync || !reports.values().any(can_resume));
+        let recorded =
+            if finished { Memo { finished, ..self.memo.clone() }.write(&scope.settings.state) } else { Ok(()) };
+        report.error = ended.and(recorded).err();
+        Ok(reports.into_values().collect())
+    }
+
+    async fn bring_over(self: &Arc<Self>, wave: Wave, reports: &mut Reports, warnings: &mut Vec<String>) -> Result<()> {
+        let Wave { name, tables } = wave;
+        let works = tables.into_iter().map(|state| table::migrate(self.clone(), state, name.clone())).collect();
+        let run = self.clone();
+        let loaded = side_by_side_within(works, move || run.reader.connections() + run.site.window());
+        // A table that waits for readers takes no place from those that are still to be loaded.
+        let (run, is_together) = (self.clone(), name.is_some());
+        let mut ended = loaded
+            .map_ok(move |table| match is_together {
+                true => future::ok(table).boxed(),
+                false => table::publish(run.clone(), table).map(Ok).boxed(),
+            })
+            .try_buffer_unordered(usize::MAX);
+        let (mut waiting, mut has_failed) = (Vec::new(), false);
+        while let Some(table) = ended.try_next().await? {
+            self.scope.progress.event(Event::TableDone(&table.report));
+            has_failed |= table.report.error.is_some();
+            let report = if table.ready.is_some() { table.report.unpublished() } else { table.report.clone() };
+            reports.insert(table.state.source.clone(), TableReport { round: table.state.round, ..report });
+            waiting.extend(table.ready.is_some().then_some(table));
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let count = waiting.len();
+        if has_failed {
+            warnings.push(format!("{count} tables are loaded but not published, because others of their wave failed"));
+            return Ok(());
+        }
+        self.scope.notice(format_args!("publishing {count} tables together"));
+        let ready = waiting.iter_mut().filter_map(|table| table.ready.take()).collect();
+        let published = match self.site.target.publish(ready).await {
+            // The other waves of a sync go on.
+            Err(error) if !self.memo.is_sync => return Err(error),
+            published => published,
+        };
+        for mut table in waiting {
+            table.conclude(self, published.clone());
+            reports.insert(table.state.source, table.report);
+        }
+        Ok(())
+    }
+
+    /// The snapshot from before this round. The first table that has something to load takes it.
+    pub(super) async fn snapshot(&self) -> Result<Option<String>> {
+        let take = || async {
+            let (Target::Redshift(redshift), true, None) =
+                (&self.site.target, self.scope.settings.snapshot, &self.memo.snapshot)
+            else {
+                return Ok(self.memo.snapshot.clone());
+            };
+            let snapshot = Some(redshift.snapshot(self.memo.round).await?);
+            Memo { snapshot: snapshot.clone(), ..self.memo.clone() }.write(&self.scope.settings.state)?;
+            Ok(snapshot)
+        };
+        self.snapshot.get_or_init(take).await.clone()
+    }
+}
+
+/// Whether the same command, with the same source, would get further with this table.
+fn can_resume(table: &TableReport) -> bool {
+    let needs_a_change =
+        |error: &Error| matches!(error.kind(), ErrorKind::Unfit | ErrorKind::Usage | ErrorKind::Source);
+    table.status == TableStatus::Failed && !table.error.as_ref().is_some_and(needs_a_change)
+}
