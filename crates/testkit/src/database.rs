@@ -89,6 +89,15 @@ impl Database {
         });
     }
 
+    /// Runs Change Tracking's cleanup, as if every change had outlived the retention period.
+    pub fn expire_changes(&self) {
+        self.modify(|state| {
+            let version = state.change_version.unwrap_or(0);
+            let tracked = state.tables.values_mut().filter_map(|table| Arc::make_mut(table).tracking.as_mut());
+            tracked.for_each(|tracking| tracking.clean_up(version));
+        });
+    }
+
     /// Exports the database as SqlPackage would.
     ///
     /// # Panics
@@ -106,6 +115,21 @@ impl Database {
 
     pub(crate) fn lock_for_writing(&self) -> MutexGuard<'_, ()> {
         lock(&self.writer)
+    }
+
+    /// A database of its own that starts with these rows.
+    pub(crate) fn fork(&self) -> Self {
+        Self { state: Arc::new(Mutex::new(self.state())), writer: Arc::default() }
+    }
+
+    /// [`Self::modify`] for a change of rows, which Change Tracking records.
+    pub(crate) fn commit<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        self.modify(|state| {
+            let before = state.change_version.is_some().then(|| state.clone());
+            let outcome = change(state);
+            before.inspect(|before| state.track_commit(before));
+            outcome
+        })
     }
 
     pub(crate) fn modify<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {

@@ -24,6 +24,7 @@ mod database;
 mod error;
 mod eval;
 mod load;
+mod open_transaction;
 mod random;
 #[cfg(feature = "s3")]
 mod s3;
@@ -39,6 +40,7 @@ pub use bacpac::BacpacOptions;
 pub use database::Database;
 pub use error::SqlError;
 pub use load::{Load, LoadModel};
+pub use open_transaction::OpenTransaction;
 #[cfg(feature = "s3")]
 pub use s3::{S3Fault, S3Request, S3Server};
 pub use tds::{Fault, FaultHandle, SA_PASSWORD, ServerOptions, TdsServer};

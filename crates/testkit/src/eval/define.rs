@@ -19,7 +19,7 @@ const MOST_COLUMNS: usize = 1024;
 const FIRST_PARTITION_FUNCTION: i32 = 65_536;
 const FIRST_PARTITION_SCHEME: i32 = 65_601;
 
-fn commit(apply: impl FnOnce(&mut State) + 'static) -> Result<Commit> {
+pub(super) fn commit(apply: impl FnOnce(&mut State) + 'static) -> Result<Commit> {
     Ok(Box::new(|state| {
         apply(state);
         Ok(None)
@@ -59,6 +59,7 @@ impl Binder {
             Change::AlterTableAdd { name, elements } => {
                 self.extend_table(Table::clone(state.table(name)?), elements, None)
             }
+            Change::TrackTable { name, on } => self.track_table(name, *on),
             Change::DropTable { name, if_exists } => match state.table(name).map(|table| table.id) {
                 Ok(id) => commit(move |state| state.drop_table(id)),
                 Err(_) if *if_exists => commit(|_| {}),
@@ -102,6 +103,7 @@ impl Binder {
                 DatabaseOption::AllowSnapshotIsolation(on) => state.allows_snapshot = on,
                 DatabaseOption::ReadCommittedSnapshot(on) => state.read_committed_snapshot = on,
                 DatabaseOption::ReadOnly(on) => state.read_only = on,
+                DatabaseOption::EnableChangeTracking => state.change_version = state.change_version.or(Some(0)),
             }),
             Change::CreateUser { name, .. } if state.user(name).is_some() => exists(name),
             Change::CreateUser { name, password } => {

@@ -223,6 +223,7 @@ impl Binder {
                 "generate_series" if self.context.version() >= SQL_2022 => self.series(arguments)?,
                 _ => self.catalog_function(name, arguments)?,
             },
+            Source::Changes { table, after } => self.change_table(table, after)?,
             Source::Derived(query) => self.subquery(query)?,
             Source::Values(rows) => {
                 let mut branches = Vec::new();

@@ -21,6 +21,7 @@ mod scalar;
 mod scan;
 mod select;
 mod session;
+mod tracking;
 mod write;
 
 pub(crate) use context::{Instance, Parameter};

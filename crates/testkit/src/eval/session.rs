@@ -285,7 +285,8 @@ impl Session {
             fail!(3906, "Failed to update database because the database is read-only.");
         }
         let commit = self.binder().change(change, self.settings.identity_insert)?;
-        self.database.modify(commit)
+        let writes_rows = matches!(change, Change::Insert { .. } | Change::Update { .. } | Change::Delete { .. });
+        if writes_rows { self.database.commit(commit) } else { self.database.modify(commit) }
     }
 }
 

@@ -4,6 +4,7 @@ mod index;
 mod layout;
 mod security;
 mod table;
+mod tracking;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 pub(crate) use index::{DirectedKey, Index, PartitionFunction, PartitionScheme, Partitioning};
 pub(crate) use security::{Grant, Login, Mask, User, ciphertext};
 pub(crate) use table::{Column, Computed, Row, Table};
+pub(crate) use tracking::Tracking;
 
 use crate::error::{Result, SqlError, fail};
 use crate::types::{Collation, Type, temporal};
@@ -50,6 +52,10 @@ pub(crate) struct State {
     table_ids: HashMap<(i32, String), i32>,
     last_object_id: i32,
     pub last_row_version: u64,
+    /// The first row version of each transaction that has taken one and is still open.
+    pub active_row_versions: Vec<u64>,
+    /// The last commit that Change Tracking has recorded, if it is on.
+    pub change_version: Option<i64>,
 }
 
 impl State {
@@ -78,6 +84,8 @@ impl State {
             table_ids: HashMap::new(),
             last_object_id: 900_000_000,
             last_row_version: 2000,
+            active_row_versions: Vec::new(),
+            change_version: None,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use super::layout::Layout;
-use super::{AliasType, Index, Mask};
+use super::{AliasType, Index, Mask, Tracking};
 use crate::error::{Result, fail};
 use crate::syntax::ast::{Encryption, IndexRole, Script};
 use crate::types::{Kind, Type, Value};
@@ -58,6 +58,7 @@ pub(crate) struct Table {
     /// The predicate of a row-level security policy.
     pub row_filter: Option<Script>,
     pub last_identity: Option<i128>,
+    pub tracking: Option<Tracking>,
     rows: Vec<Row>,
     layout: OnceLock<Layout>,
 }
@@ -73,6 +74,7 @@ impl Table {
             memory_optimized: false,
             row_filter: None,
             last_identity: None,
+            tracking: None,
             rows: Vec::new(),
             layout: OnceLock::new(),
         }

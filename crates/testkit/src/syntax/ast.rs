@@ -170,8 +170,19 @@ pub(crate) struct FromItem {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {
-    Table { name: Name, sample: Option<Sample> },
-    Function { name: Name, arguments: Vec<Expr> },
+    Table {
+        name: Name,
+        sample: Option<Sample>,
+    },
+    Function {
+        name: Name,
+        arguments: Vec<Expr>,
+    },
+    /// `CHANGETABLE(CHANGES table, after)`
+    Changes {
+        table: Name,
+        after: Expr,
+    },
     Derived(Box<Query>),
     Values(Vec<Vec<Expr>>),
 }
@@ -215,6 +226,7 @@ pub(crate) enum Change {
     CreateType { name: Name, base: TypeName, nullable: bool },
     CreateTable { name: Name, elements: TableElements, placement: Option<Placement>, memory_optimized: bool },
     AlterTableAdd { name: Name, elements: TableElements },
+    TrackTable { name: Name, on: bool },
     DropTable { name: Name, if_exists: bool },
     CreateIndex { table: Name, index: IndexDefinition },
     UpdateStatistics(Name),
@@ -236,6 +248,7 @@ pub(crate) enum DatabaseOption {
     AllowSnapshotIsolation(bool),
     ReadCommittedSnapshot(bool),
     ReadOnly(bool),
+    EnableChangeTracking,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -244,6 +257,7 @@ pub(crate) enum Permission {
     ViewDefinition,
     ViewServerState,
     ViewDatabaseState,
+    ViewChangeTracking,
     Unmask,
 }
 

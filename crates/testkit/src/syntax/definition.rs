@@ -13,6 +13,11 @@ impl Parser<'_> {
             self.create()
         } else if self.eat_phrase("ALTER TABLE") {
             let name = self.name()?;
+            for (phrase, on) in [("ENABLE CHANGE_TRACKING", true), ("DISABLE CHANGE_TRACKING", false)] {
+                if self.eat_phrase(phrase) {
+                    return Ok(Change::TrackTable { name, on });
+                }
+            }
             self.expect("ADD")?;
             Ok(Change::AlterTableAdd { name, elements: self.table_elements()? })
         } else if self.eat_phrase("DROP TABLE") {
@@ -193,6 +198,7 @@ impl Parser<'_> {
         Ok(match self.identifier()?.to_ascii_uppercase().as_str() {
             "ALLOW_SNAPSHOT_ISOLATION" => DatabaseOption::AllowSnapshotIsolation(self.on_or_off()?),
             "READ_COMMITTED_SNAPSHOT" => DatabaseOption::ReadCommittedSnapshot(self.on_or_off()?),
+            "CHANGE_TRACKING" => self.expect("= ON").map(|()| DatabaseOption::EnableChangeTracking)?,
             "READ_ONLY" => DatabaseOption::ReadOnly(true),
             "READ_WRITE" => DatabaseOption::ReadOnly(false),
             other => refuse!("the database option {other}"),
@@ -207,6 +213,8 @@ impl Parser<'_> {
                 Ok(Permission::Unmask)
             } else if parser.eat_phrase("VIEW SERVER STATE") {
                 Ok(Permission::ViewServerState)
+            } else if parser.eat_phrase("VIEW CHANGE TRACKING") {
+                Ok(Permission::ViewChangeTracking)
             } else if parser.eat_phrase("VIEW DATABASE STATE") {
                 Ok(Permission::ViewDatabaseState)
             } else {

@@ -109,6 +109,12 @@ impl Parser<'_> {
                 true => parser.value_rows().map(Source::Values),
                 false => Ok(Source::Derived(Box::new(parser.query()?))),
             })?
+        } else if self.eat_phrase("CHANGETABLE ( CHANGES") {
+            let table = self.name()?;
+            self.expect(",")?;
+            let after = self.scalar()?;
+            self.expect(")")?;
+            Source::Changes { table, after }
         } else {
             let name = self.name()?;
             match self.is(0, "(") {
@@ -120,6 +126,9 @@ impl Parser<'_> {
         let mut column_aliases = Vec::new();
         match &mut source {
             Source::Table { sample, .. } => *sample = self.after("TABLESAMPLE", Self::sample)?,
+            Source::Changes { .. } if alias.is_none() => {
+                fail!(22104, "A table returned by the CHANGETABLE function must be aliased.")
+            }
             Source::Derived(_) | Source::Values(_) if alias.is_none() => return Err(self.unexpected()),
             _ => column_aliases = self.column_list()?,
         }

@@ -10,6 +10,7 @@ mod protocol;
 mod queries;
 #[cfg(feature = "s3")]
 mod s3;
+mod tracking;
 
 use redferry_testkit::Database;
 

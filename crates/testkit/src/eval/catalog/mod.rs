@@ -94,6 +94,7 @@ fn find_view(context: &Context, name: &[String]) -> Result<Option<View>> {
         }
         "sys.schemas" => objects::schemas(context),
         "sys.tables" => objects::tables(context),
+        "sys.change_tracking_tables" => objects::tracked_tables(context),
         "sys.columns" => objects::columns(context, false),
         "sys.computed_columns" => objects::columns(context, true),
         "sys.types" => objects::types(context),

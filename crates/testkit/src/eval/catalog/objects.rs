@@ -68,6 +68,16 @@ pub(super) fn tables(context: &Context) -> View {
         .build()
 }
 
+pub(super) fn tracked_tables(context: &Context) -> View {
+    let versions =
+        |table: Arc<Table>| table.tracking.as_ref().map(|own| (table.id, own.begin_version, own.min_valid_version));
+    ViewBuilder::new(context, visible_tables(context).filter_map(versions))
+        .int("object_id", |(id, ..)| *id)
+        .column("begin_version", Kind::BigInt, |&(_, begin, _)| Value::Exact(begin.into()))
+        .column("min_valid_version", Kind::BigInt, |&(.., oldest)| Value::Exact(oldest.into()))
+        .build()
+}
+
 fn collation_name(ty: &Type) -> Value {
     ty.kind.is_text().then(|| ty.collation.to_string()).as_deref().into()
 }

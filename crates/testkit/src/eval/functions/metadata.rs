@@ -26,6 +26,15 @@ impl Binder {
             "COLLATIONPROPERTY" => (2..=2, variant, collation_property),
             "COLUMNPROPERTY" => (3..=3, int, column_property),
             "HAS_PERMS_BY_NAME" => (3..=5, int, has_permission),
+            "MIN_ACTIVE_ROWVERSION" => (0..=0, Type::sized(Kind::Binary, 8), min_active_row_version),
+            "CHANGE_TRACKING_CURRENT_VERSION" => {
+                (0..=0, Kind::BigInt.into(), |context, _| Ok(version_number(context.state.change_version)))
+            }
+            "CHANGE_TRACKING_MIN_VALID_VERSION" => (1..=1, Kind::BigInt.into(), |context, given| {
+                let tracking = table_by_id(context, given[0]).and_then(|table| table.tracking.as_ref());
+                Ok(version_number(tracking.map(|tracking| tracking.min_valid_version)))
+            }),
+            "DATABASEPROPERTYEX" => (2..=2, variant, database_property),
             "DB_ID" => (0..=1, Kind::SmallInt.into(), database_id),
             "DB_NAME" => (0..=1, sysname, database_name),
             "OBJECT_ID" => (1..=2, int, object_id),
@@ -112,6 +121,25 @@ fn server_property(context: &Context, given: &[Option<&str>]) -> Result<Value> {
     })
 }
 
+fn version_number(version: Option<i64>) -> Value {
+    version.map_or(Value::Null, |version| Value::Exact(version.into()))
+}
+
+/// SS-ISO-5
+fn min_active_row_version(context: &Context, _: &[Option<&str>]) -> Result<Value> {
+    let lowest = context.state.active_row_versions.iter().min().copied();
+    Ok(lowest.unwrap_or(context.state.last_row_version + 1).to_be_bytes().to_vec().into())
+}
+
+fn database_property(context: &Context, given: &[Option<&str>]) -> Result<Value> {
+    let text = |text: &str| Value::variant(Type::sysname(Collation::SERVER), text.into());
+    Ok(match keyword(given[1]).as_str() {
+        _ if !given[0].is_some_and(|name| name.eq_ignore_ascii_case(&context.state.name)) => Value::Null,
+        "UPDATEABILITY" => text(if context.state.read_only { "READ_ONLY" } else { "READ_WRITE" }),
+        other => refuse!("the database property {other}"),
+    })
+}
+
 fn collation_property(context: &Context, given: &[Option<&str>]) -> Result<Value> {
     let collation = given[0].and_then(|name| context.collation(name).ok());
     match keyword(given[1]).as_str() {
@@ -136,6 +164,7 @@ fn has_permission(context: &Context, given: &[Option<&str>]) -> Result<Value> {
     let permission = match keyword(given[2]).as_str() {
         "SELECT" => Permission::Select,
         "VIEW DEFINITION" => Permission::ViewDefinition,
+        "VIEW CHANGE TRACKING" => Permission::ViewChangeTracking,
         "UNMASK" if context.version() < SQL_2016 => return Ok(Value::Null),
         "UNMASK" => Permission::Unmask,
         other => refuse!("the permission {other}"),
