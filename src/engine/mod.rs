@@ -25,7 +25,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 pub(crate) use diff::{Side, differing_rows};
 pub(crate) use query::{Query, QueryEngine};
 use redferry_core::{HashEncoding, Result};
-pub(crate) use shadow::{Shadow, check_equal, difference, whole_sum};
+pub(crate) use shadow::{Holdings, Shadow, check_equal, difference, whole_sum};
 pub(crate) use shard::{ShardPlan, Worker};
 
 /// Takes a line for the user that is not part of a result.

@@ -1,6 +1,6 @@
 //! A generation's copy in the target, before readers see it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::prelude::SessionContext;
@@ -9,13 +9,17 @@ use tokio::sync::Semaphore;
 
 use super::checksum_files;
 use crate::stage::StagedTable;
-use crate::target::{LocalTable, Redshift, Target, TargetSum};
+use crate::target::{LocalTable, Redshift, Target, TargetSum, part_name};
 
 pub(crate) struct Shadow {
     pub(super) context: SessionContext,
     pub(super) target: Target,
-    pub(super) mapping: Arc<Mapping>,
+    pub(crate) mapping: Arc<Mapping>,
     generation: String,
+    /// What Redshift's records call it.
+    name: String,
+    /// The shards that need no load, because the live table has them.
+    shared: Holdings,
     stage: StagedTable,
     /// One for each file that this process may copy and sum at once.
     file_reads: Arc<Semaphore>,
@@ -26,8 +30,25 @@ pub(crate) struct Shadow {
 struct Progress {
     /// The shards in the shadow. In Redshift it is the ledger; in a folder, what was read back.
     loaded: BTreeMap<usize, Checksum>,
+    /// The shards that are left out of a shadow in Redshift.
+    spared: BTreeMap<usize, Checksum>,
     /// The shards whose load failed.
     refused: Vec<usize>,
+}
+
+/// Some shards, known by their files, which keep their names from generation to generation.
+#[derive(Default)]
+pub(crate) struct Holdings(HashMap<String, Checksum>);
+
+impl Holdings {
+    pub(crate) fn of<'a>(receipts: impl IntoIterator<Item = &'a Receipt>) -> Self {
+        let entry = |receipt: &Receipt| Some((receipt.files.first()?.path.clone(), receipt.stage.utf8));
+        Self(receipts.into_iter().filter_map(entry).collect())
+    }
+
+    pub(crate) fn has(&self, receipt: &Receipt) -> bool {
+        receipt.files.first().is_some_and(|file| self.0.get(&file.path) == Some(&receipt.stage.utf8))
+    }
 }
 
 impl Shadow {
@@ -39,7 +60,13 @@ impl Shadow {
         mapping: Arc<Mapping>,
         generation: String,
     ) -> Self {
-        Self { context, target, mapping, generation, stage, file_reads, progress: Mutex::default() }
+        let (name, shared) = (generation.clone(), Holdings::default());
+        Self { context, target, mapping, generation, name, shared, stage, file_reads, progress: Mutex::default() }
+    }
+
+    /// This shadow as a patch on another generation. A folder links that one's files, and Redshift leaves them out.
+    pub(crate) fn beside(self, other: &str, shared: Holdings) -> Self {
+        Self { name: part_name(&self.generation, other), shared, ..self }
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
@@ -49,10 +76,11 @@ impl Shadow {
     /// Makes the shadow if it is absent, and learns what it holds.
     pub(super) async fn open(&self) -> Result<()> {
         self.progress().refused.clear();
+        self.progress().spared.clear();
         match &self.target {
             Target::Local(warehouse) => warehouse.table(&self.mapping.target).settle(),
             Target::Redshift(redshift) => {
-                let ledger = redshift.open_shadow(&self.mapping, &self.generation).await?;
+                let ledger = redshift.open_shadow(&self.mapping, &self.name).await?;
                 self.progress().loaded = ledger;
                 Ok(())
             }
@@ -69,7 +97,12 @@ impl Shadow {
     }
 
     async fn copy(&self, redshift: &Redshift, receipts: &[Receipt]) -> Result<()> {
-        let mut missing: Vec<_> = receipts.iter().collect();
+        // A table that was live is whole, and its ledger does not know of its patches.
+        if redshift.is_kept(&self.mapping.target, &self.name) {
+            return Ok(());
+        }
+        let (spared, mut missing): (Vec<_>, Vec<_>) = receipts.iter().partition(|receipt| self.shared.has(receipt));
+        self.progress().spared.extend(spared.iter().map(|receipt| (receipt.shard, receipt.stage.utf8)));
         missing.sort_by_key(|receipt| receipt.shard);
         let mut sent = usize::MAX;
         // A COPY of a killed run may commit some of these shards first. The ledger then refuses, and the rest is sent.
@@ -82,7 +115,7 @@ impl Shadow {
             }
             let manifest = self.stage.write_copy_manifest(&self.generation, &missing).await?;
             let shards: Vec<_> = missing.iter().map(|receipt| (receipt.shard, receipt.stage.utf8)).collect();
-            let ledger = redshift.load(&self.mapping, &self.generation, &manifest, &shards).await?;
+            let ledger = redshift.load(&self.mapping, &self.name, &manifest, &shards).await?;
             self.progress().loaded = ledger;
         }
     }
@@ -92,6 +125,9 @@ impl Shadow {
         for receipt in receipts {
             if self.progress().loaded.get(&receipt.shard) == Some(&receipt.stage.utf8) {
                 continue;
+            }
+            if self.shared.has(receipt) {
+                receipt.files.iter().for_each(|file| table.share(&self.generation, file));
             }
             if self.check_files(table, receipt).await.is_err() {
                 for file in &receipt.files {
@@ -122,7 +158,10 @@ impl Shadow {
     pub(crate) async fn check(&self, expected: Checksum) -> Result<()> {
         let found = match &self.target {
             Target::Local(_) => self.progress().loaded.values().copied().sum(),
-            Target::Redshift(redshift) => whole_sum(redshift.checksum(&self.mapping, Some(&self.generation)).await?)?,
+            Target::Redshift(redshift) => {
+                let loaded = whole_sum(redshift.checksum(&self.mapping, Some(&self.name)).await?)?;
+                loaded + self.progress().spared.values().copied().sum()
+            }
         };
         check_equal("the loaded copy", found, expected)
     }
@@ -131,7 +170,7 @@ impl Shadow {
         self.progress().loaded.clear();
         match &self.target {
             Target::Local(warehouse) => warehouse.table(&self.mapping.target).discard_shadow(&self.generation),
-            Target::Redshift(redshift) => redshift.discard_shadow(&self.mapping.target, &self.generation).await,
+            Target::Redshift(redshift) => redshift.discard_shadow(&self.mapping.target, &self.name).await,
         }
     }
 
@@ -139,7 +178,7 @@ impl Shadow {
     pub(crate) async fn maintain(&self) -> Result<()> {
         match &self.target {
             Target::Local(_) => Ok(()),
-            Target::Redshift(redshift) => redshift.maintain(&self.mapping.target, &self.generation).await,
+            Target::Redshift(redshift) => redshift.maintain(&self.mapping.target, &self.name).await,
         }
     }
 }

@@ -6,6 +6,7 @@ mod live;
 mod migrate;
 mod places;
 mod progress;
+mod publish;
 mod reader;
 mod report;
 mod retry;

@@ -6,7 +6,7 @@ use redferry_core::{
 };
 use serde::Serialize;
 
-use super::{Applied, Delta};
+use super::Delta;
 
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
@@ -123,11 +123,6 @@ impl Report {
 impl TableReport {
     pub(super) fn new(source: &TableName, target: &TableName) -> Self {
         Self { source: source.to_string(), target: target.to_string(), ..Self::default() }
-    }
-
-    /// This report, for a table whose new generation readers do not see.
-    pub(super) fn unpublished(&self) -> Self {
-        Self { sync: self.sync.map(|delta| Delta { applied: Applied::Nothing, ..delta }), ..self.clone() }
     }
 
     pub(super) fn fail(&mut self, error: Error) {

@@ -39,7 +39,7 @@ impl Selection {
         Self::of(&settings.tables, &settings.exclude)
     }
 
-    fn of(tables: &[String], exclude: &[String]) -> Result<Self> {
+    pub(super) fn of(tables: &[String], exclude: &[String]) -> Result<Self> {
         let globs = |texts: &[String]| texts.iter().map(|text| Glob::new(text)).collect::<Result<_>>();
         Ok(Self { included: globs(tables)?, excluded: globs(exclude)? })
     }

@@ -1,6 +1,6 @@
 //! The stage and the target, opened, with the steps on them that several verbs share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
@@ -13,11 +13,11 @@ use tokio::sync::Semaphore;
 use super::Scope;
 use super::places::Places;
 use super::retry::side_by_side;
-use crate::engine::{self, Shadow, checksum_files, whole_sum};
+use crate::engine::{self, checksum_files, whole_sum};
 use crate::location::FileSet;
 use crate::source::cores;
 use crate::stage::Stage;
-use crate::target::{Ready, Standing, Swap, Target};
+use crate::target::{Standing, Target};
 
 /// Tables that wait for Redshift cost little, and the more there are, the fuller its batches.
 const TABLES_IN_REDSHIFT: usize = 64;
@@ -29,7 +29,7 @@ pub(super) struct Site {
     pub(super) context: SessionContext,
     /// The published tables as they stood when the site was opened, by target name.
     pub(super) standings: BTreeMap<TableName, Standing>,
-    file_reads: Arc<Semaphore>,
+    pub(super) file_reads: Arc<Semaphore>,
     _lock: Option<std::fs::File>,
 }
 
@@ -66,29 +66,6 @@ impl Site {
             Target::Local(_) => cores(),
             Target::Redshift(_) => TABLES_IN_REDSHIFT,
         }
-    }
-
-    pub(super) fn shadow(&self, mapping: &Arc<Mapping>, generation: &str) -> Arc<Shadow> {
-        Arc::new(Shadow::new(
-            self.context.clone(),
-            self.target.clone(),
-            self.stage.table(&mapping.target),
-            self.file_reads.clone(),
-            mapping.clone(),
-            generation.into(),
-        ))
-    }
-
-    /// The last steps before a checked shadow is published.
-    pub(super) async fn finish(&self, scope: &Scope, shadow: &Shadow, ready: &Ready) -> Result<()> {
-        if scope.settings.vacuum {
-            shadow.maintain().await?;
-        }
-        // The swap may yet fail, so the stage must keep what the target needs before it and after it.
-        let Swap { mapping, replaces, publications } = &ready.swap;
-        let generations: BTreeSet<_> =
-            replaces.iter().chain(publications).map(|each| each.generation.clone()).collect();
-        self.stage.table(&mapping.target).claim(&self.target_name, generations.into_iter().collect()).await
     }
 
     /// The checksum of what readers see.

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use redferry_core::{
-    Bounds, Catalog, Column, HashEncoding, LoadSample, Result, Shard, ShardSize, SourceSum, TableName,
+    Bounds, Catalog, Column, HashEncoding, LoadSample, Mark, Result, Shard, ShardSize, SourceSum, TableName,
 };
 use redferry_mssql::Database;
 
@@ -57,6 +57,14 @@ impl Source for Database {
 
     async fn split_shard(&self, table: &TableName, shard: &Shard, parts: u64) -> Result<Vec<Shard>> {
         self.split_shard(table, shard, parts).await
+    }
+
+    async fn mark(&self, table: &TableName, watermark: Option<&Column>) -> Result<Option<Mark>> {
+        self.mark(table, watermark).await
+    }
+
+    async fn is_touched(&self, table: &TableName, bounds: &Bounds, rows: u64, since: &Mark) -> Result<bool> {
+        self.is_touched(table, bounds, rows, since).await
     }
 
     async fn count(&self, table: &TableName) -> Result<Option<u64>> {

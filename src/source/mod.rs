@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use redferry_core::{
-    Bounds, Catalog, Column, HashEncoding, LoadSample, Result, Shard, ShardSize, SourceSum, TableName,
+    Bounds, Catalog, Column, HashEncoding, LoadSample, Mark, Result, Shard, ShardSize, SourceSum, TableName,
 };
 use redferry_mssql::{Address, Database};
 pub(crate) use redferry_mssql::{BatchSink, Check, Pool};
@@ -115,6 +115,16 @@ pub(crate) trait Source: Send + Sync {
     /// About `parts` shards that together hold the rows of `shard`, or that shard alone if it cannot be cut.
     async fn split_shard(&self, _table: &TableName, shard: &Shard, _parts: u64) -> Result<Vec<Shard>> {
         Ok(vec![shard.clone()])
+    }
+
+    /// Where the table's own record of changes stands now, if it has one. `watermark` may serve as that.
+    async fn mark(&self, _table: &TableName, _watermark: Option<&Column>) -> Result<Option<Mark>> {
+        Ok(None)
+    }
+
+    /// Whether a shard that had `rows` rows at some time after the mark can have changed since.
+    async fn is_touched(&self, _table: &TableName, _bounds: &Bounds, _rows: u64, _since: &Mark) -> Result<bool> {
+        Ok(true)
     }
 
     /// The rows of the whole table, counted without regard to shards, if that is cheaper than reading them.

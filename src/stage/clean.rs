@@ -21,7 +21,8 @@ const CLAIM_START: &str = "kept-";
 /// The names that redferry gives to files in a generation's folder. A local store adds `#` and a number until a file
 /// is whole.
 static OWN_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let names = r"generation\.json|\d+\.receipt\.json|(\d+-\d+-\w+\.)?manifest\.json|(quarantine/)?\d+-\d+\.parquet";
+    let names =
+        r"(generation|bookmark)\.json|\d+\.receipt\.json|(\d+-\d+-\w+\.)?manifest\.json|(quarantine/)?\d+-\d+\.parquet";
     Regex::new(&format!(r"^({names})(#\d+)?$")).expect("the pattern is fixed")
 });
 

@@ -4,6 +4,7 @@
 //! <schema>/<table>/current.json                 names the newest generation
 //! <schema>/<table>/kept-*.json                  the generations that one target keeps
 //! <schema>/<table>/<generation>/generation.json
+//!                               bookmark.json
 //!                               00000-0.parquet
 //!                               00000.receipt.json
 //!                               quarantine/00000-0.parquet
@@ -22,7 +23,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, PutPayload};
-use redferry_core::{Error, ErrorKind, Generation, Receipt, Result, StagedFile, TableName, short_hash};
+use redferry_core::{Bookmark, Error, ErrorKind, Generation, Receipt, Result, StagedFile, TableName, short_hash};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub(crate) use upload::{ParquetUpload, ShardFiles};
@@ -33,6 +34,7 @@ use crate::stored;
 const PARALLEL_REQUESTS: usize = 16;
 const CURRENT: &str = "current.json";
 const GENERATION: &str = "generation.json";
+const BOOKMARK: &str = "bookmark.json";
 const RECEIPT_ENDING: &str = ".receipt.json";
 
 #[derive(Debug, Clone)]
@@ -186,6 +188,14 @@ impl StagedTable {
     /// From the moment this returns, the shard counts as staged.
     pub(crate) async fn write_receipt(&self, generation: &str, receipt: &Receipt) -> Result<()> {
         self.put(&format!("{generation}/{:05}{RECEIPT_ENDING}", receipt.shard), stored::encode(receipt)?).await
+    }
+
+    pub(crate) async fn bookmark(&self, generation: &str) -> Result<Option<Bookmark>> {
+        self.get(&format!("{generation}/{BOOKMARK}")).await
+    }
+
+    pub(crate) async fn write_bookmark(&self, generation: &str, bookmark: &Bookmark) -> Result<()> {
+        self.put(&format!("{generation}/{BOOKMARK}"), stored::encode(bookmark)?).await
     }
 
     /// The files as they are now, whatever their receipts say.

@@ -8,7 +8,7 @@ use std::fs::File;
 pub(crate) use local::{LocalTable, Warehouse};
 use redferry_core::{Error, Receipt, Result, TableName};
 use redferry_redshift::Address;
-pub(crate) use redferry_redshift::{Options, Planned, Redshift, Standing, Swap, TargetSum};
+pub(crate) use redferry_redshift::{Options, Planned, Redshift, Standing, Swap, TargetSum, part_name};
 use tokio::task::spawn_blocking;
 
 use crate::location::{Aws, Location};
@@ -63,9 +63,19 @@ pub(crate) enum Target {
 }
 
 /// A shadow that has been checked against its receipts.
+#[derive(Clone)]
 pub(crate) struct Ready {
     pub(crate) swap: Swap,
     pub(crate) receipts: Vec<Receipt>,
+    /// Whether only the shards that the live table lacks were loaded.
+    pub(crate) is_patch: bool,
+}
+
+impl Ready {
+    pub(crate) fn generation(&self) -> Result<&str> {
+        let next = self.swap.publications.last().ok_or_else(|| Error::internal("nothing to publish"))?;
+        Ok(&next.generation)
+    }
 }
 
 impl Target {
@@ -93,15 +103,19 @@ impl Target {
         }
     }
 
-    pub(crate) async fn publish(&self, tables: Vec<Ready>) -> Result<()> {
+    pub(crate) async fn publish(&self, tables: &[Ready]) -> Result<()> {
         match self.clone() {
             Self::Local(warehouse) => {
+                let tables = tables.to_vec();
                 let publish = move |ready: &Ready| warehouse.table(&ready.swap.mapping.target).publish(ready);
                 spawn_blocking(move || tables.iter().try_for_each(publish)).await.map_err(Error::internal)?
             }
             Self::Redshift(redshift) => {
-                let swaps: Vec<_> = tables.into_iter().map(|ready| ready.swap).collect();
-                redshift.publish(&swaps).await
+                let [swaps, patches] = [false, true].map(|is_patch| {
+                    let alike = tables.iter().filter(|ready| ready.is_patch == is_patch);
+                    alike.map(|ready| ready.swap.clone()).collect::<Vec<_>>()
+                });
+                redshift.publish_with_patches(&swaps, &patches).await
             }
         }
     }

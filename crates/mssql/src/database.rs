@@ -1,5 +1,8 @@
 //! One live database: its catalog, and the reads that a migration makes of it.
 
+mod tracking;
+
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use redferry_core::{
@@ -35,6 +38,8 @@ pub struct Database {
     /// For each [`Mode`], once it has been tested, why it cannot be used.
     mode_faults: [OnceCell<Option<String>>; 3],
     load: LoadSampler,
+    /// The ids of the tables whose Change Tracking this login may read.
+    tracked: OnceCell<HashSet<i32>>,
 }
 
 impl Database {
@@ -53,6 +58,7 @@ impl Database {
             layouts,
             mode_faults: Default::default(),
             load: LoadSampler::default(),
+            tracked: OnceCell::new(),
         })
     }
 

@@ -37,18 +37,20 @@ impl Redshift {
         match self.transact(&replacing).await {
             Ok(_) => return Ok(()),
             Err(failure) if failure.is_refusal() && failure.statement(&replacing).starts_with(REPLACE_VIEW) => {}
-            Err(failure) => return Err(self.explain_exchange(failure, &replacing, &views)),
+            Err(failure) => return Err(self.explain_exchange(failure, &replacing, &views, &frame)),
         }
 
         let mut attachments = self.attachments(&views.iter().map(|view| &view.relation).collect::<Vec<_>>()).await?;
         let attached = |view: &View| (view.clone(), attachments.remove(&view.relation.id).unwrap_or_default());
         let rebuilt = views.iter().map(attached).collect();
         let rebuilding = script(&Views::Rebuilt { views: rebuilt, defaults: self.default_grantees().await? });
-        self.transact(&rebuilding).await.map_err(|failure| self.explain_exchange(failure, &rebuilding, &views))?;
+        self.transact(&rebuilding)
+            .await
+            .map_err(|failure| self.explain_exchange(failure, &rebuilding, &views, &frame))?;
         Ok(())
     }
 
-    fn explain_exchange(&self, failure: Failure, script: &Script, views: &[View]) -> Error {
+    fn explain_exchange(&self, failure: Failure, script: &Script, views: &[View], frame: &Frame) -> Error {
         if failure.is_timeout() {
             let wait = self.0.options.lock_wait;
             return Error::new(
@@ -58,6 +60,13 @@ impl Redshift {
             .with_hint("Wait for that query or transaction, or end it, and run the same command again");
         }
         let statement = failure.statement(script);
+        if let Some((target, _)) = frame.patches.iter().find(|(_, own)| own.iter().any(|own| own == statement)) {
+            if failure.is_guard() {
+                return self.refuse_patch(target, "its totals would be wrong, so it has others' changes or equal keys");
+            } else if failure.is_refusal() {
+                return self.refuse_patch(target, failure.error.message());
+            }
+        }
         if statement.starts_with("LOCK") && failure.says("does not exist") {
             // The table was renamed or dropped after it was looked up, so the next attempt has another plan.
             return Error::new(ErrorKind::Transient, failure.error.message());

@@ -8,7 +8,8 @@ use redferry_core::{Error, ErrorKind, Mapping, Publication, Result, TableName};
 
 use crate::Redshift;
 use crate::copy::{Entry, Relation, State, TableCopy, earlier_generations};
-use crate::queue::Job;
+use crate::patch::Patch;
+use crate::queue::{Job, SMALL_ROWS};
 use crate::shadow::no_shadow;
 use crate::sql::swap::{self, Attachments, Exchange, Frame};
 use crate::sql::{Script, list, records};
@@ -26,10 +27,17 @@ pub struct Swap {
 impl Redshift {
     /// Makes all the swaps in one transaction, or none.
     pub async fn publish(&self, swaps: &[Swap]) -> Result<()> {
-        if swaps.iter().map(|swap| &swap.mapping.target).collect::<HashSet<_>>().len() < swaps.len() {
+        self.publish_with_patches(swaps, &[]).await
+    }
+
+    /// The same transaction also makes `patches`, each from the two shadows that [`crate::part_name`] names.
+    pub async fn publish_with_patches(&self, swaps: &[Swap], patches: &[Swap]) -> Result<()> {
+        let wave = Wave { swaps: swaps.into(), patches: patches.into() };
+        let targets = wave.targets();
+        if targets.iter().collect::<HashSet<_>>().len() < targets.len() {
             return Err(Error::internal("a publication names a table twice"));
         }
-        if swaps.is_empty() {
+        if targets.is_empty() {
             return Ok(());
         }
         // Nobody can count on a table that was not there yet, and the rows of a kept generation are old.
@@ -40,7 +48,7 @@ impl Redshift {
         if swaps.iter().any(brings_new_rows) {
             self.outwait_transactions().await?;
         }
-        self.0.publishing.run(self, Wave(swaps.into())).await
+        self.0.publishing.run(self, wave).await
     }
 
     /// Gives `None` if the swap has been made, by an attempt whose reply was lost.
@@ -53,8 +61,7 @@ impl Redshift {
                 return Ok(None);
             }
         } else if entry.publications != swap.replaces {
-            return Err(Error::new(ErrorKind::Storage, format!("another run has published {target} meanwhile"))
-                .with_hint("Make sure that only one run writes to this target, and run the same command again"));
+            return Err(published_meanwhile(target));
         }
         let (shadow, incoming) = shadow.ok_or_else(|| no_shadow(target, &next.generation))?;
         entry.check_replaceable(self.0.options.replace)?;
@@ -79,8 +86,11 @@ impl Redshift {
         Ok(Some(Plan { swap, entry, exchange, copies }))
     }
 
-    async fn carry_out(&self, plans: &[Plan<'_>]) -> Result<()> {
-        let entries: Vec<_> = plans.iter().map(|plan| plan.entry).collect();
+    async fn carry_out(&self, plans: &[Plan<'_>], patches: &[Patch<'_>]) -> Result<()> {
+        let swapped = plans.iter().map(|plan| (plan.swap, plan.entry, &plan.copies));
+        let steps: Vec<_> =
+            swapped.chain(patches.iter().map(|patch| (patch.swap, patch.entry, &patch.copies))).collect();
+        let entries: Vec<_> = steps.iter().map(|&(_, entry, _)| entry).collect();
         let pairs = || plans.iter().filter_map(|plan| Some((plan, &plan.exchange.outgoing.as_ref()?.0)));
         let tables: Vec<_> = pairs().flat_map(|(plan, outgoing)| [outgoing, &plan.exchange.incoming]).collect();
         let attachments = self.attachments(&tables).await?;
@@ -90,11 +100,12 @@ impl Redshift {
         let attaching = pairs().flat_map(carry).collect();
 
         let mut after = records::remove_copies(&entries.iter().flat_map(|entry| &entry.copies).collect::<Vec<_>>());
-        after.extend(records::add_copies(&plans.iter().flat_map(|plan| plan.copies.clone()).collect::<Vec<_>>()));
-        let histories: Vec<_> = plans.iter().map(|plan| (plan.entry, &plan.swap.publications[..])).collect();
+        after.extend(records::add_copies(&steps.iter().flat_map(|(.., copies)| copies.to_vec()).collect::<Vec<_>>()));
+        let histories: Vec<_> = steps.iter().map(|&(swap, entry, _)| (entry, &swap.publications[..])).collect();
         after.extend(records::store_publications(&histories));
         let exchanges: Vec<_> = plans.iter().map(|plan| plan.exchange.clone()).collect();
-        self.exchange(&exchanges, Frame { checks: records::unchanged(&entries), attaching, after }).await?;
+        let patches = patches.iter().map(|patch| (patch.entry.target.clone(), patch.statements.clone())).collect();
+        self.exchange(&exchanges, Frame { patches, checks: records::unchanged(&entries), attaching, after }).await?;
         if let Err(error) = self.retrying(|| self.catch_up(plans, &attachments)).await {
             let (targets, reason) = (list(pairs().map(|(plan, _)| &plan.entry.target)), error.message());
             (self.0.options.notice)(&format!("grants changed while {targets} was swapped may be lost: {reason}"));
@@ -142,6 +153,11 @@ impl Redshift {
     }
 }
 
+pub(crate) fn published_meanwhile(target: &TableName) -> Error {
+    Error::new(ErrorKind::Storage, format!("another run has published {target} meanwhile"))
+        .with_hint("Make sure that only one run writes to this target, and run the same command again")
+}
+
 struct Plan<'a> {
     swap: &'a Swap,
     entry: &'a Entry,
@@ -173,7 +189,7 @@ fn retire_surplus(copies: &mut [TableCopy], live_generation: &str, keep: usize) 
     for copy in copies {
         let is_wanted = match copy.state {
             State::Kept => kept < keep && generations.insert(copy.generation.clone()),
-            State::Shadow => generations.insert(copy.generation.clone()),
+            State::Shadow => !copy.is_part() && generations.insert(copy.generation.clone()),
             _ => continue,
         };
         if is_wanted {
@@ -185,26 +201,38 @@ fn retire_surplus(copies: &mut [TableCopy], live_generation: &str, keep: usize) 
 }
 
 #[derive(Clone)]
-pub(crate) struct Wave(Arc<[Swap]>);
+pub(crate) struct Wave {
+    swaps: Arc<[Swap]>,
+    patches: Arc<[Swap]>,
+}
 
 #[async_trait]
 impl Job for Wave {
     type Output = ();
 
     fn targets(&self) -> Vec<&TableName> {
-        self.0.iter().map(|swap| &swap.mapping.target).collect()
+        self.swaps.iter().chain(self.patches.iter()).map(|swap| &swap.mapping.target).collect()
     }
 
     fn weight(&self) -> Option<usize> {
         // A first publication is one rename. A later one is two, and usually a grant.
-        Some(self.0.iter().map(|swap| if swap.replaces.is_empty() { 2 } else { 4 }).sum())
+        let swaps: usize = self.swaps.iter().map(|swap| if swap.replaces.is_empty() { 2 } else { 4 }).sum();
+        let is_small = |patch: &Swap| patch.publications.last().is_some_and(|next| next.checksum.rows <= SMALL_ROWS);
+        self.patches.iter().all(is_small).then_some(swaps + 9 * self.patches.len())
     }
 
     async fn run(redshift: &Redshift, waves: &[Self]) -> Result<Vec<()>> {
         redshift.prepare(&[]).await?;
-        let swaps: Vec<_> = waves.iter().flat_map(|wave| wave.0.iter()).collect();
-        let entries = redshift.entries(&swaps.iter().map(|swap| &swap.mapping.target).collect::<Vec<_>>()).await?;
-        let (mut plans, mut copies) = (Vec::new(), Vec::new());
+        let swaps: Vec<_> = waves.iter().flat_map(|wave| wave.swaps.iter()).collect();
+        let patched: Vec<_> = waves.iter().flat_map(|wave| wave.patches.iter()).collect();
+        let targets: Vec<_> = swaps.iter().chain(&patched).map(|swap| &swap.mapping.target).collect();
+        let entries = redshift.entries(&targets).await?;
+        let (mut plans, mut patches, mut copies) = (Vec::new(), Vec::new(), Vec::new());
+        for (swap, entry) in patched.iter().zip(&entries[swaps.len()..]) {
+            let patch = redshift.plan_patch(swap, entry).await?;
+            copies.extend(patch.as_ref().map_or(&entry.copies, |patch| &patch.copies).iter().cloned());
+            patches.extend(patch);
+        }
         for (swap, entry) in swaps.iter().zip(&entries) {
             let plan = redshift.plan(swap, entry)?;
             copies.extend(plan.as_ref().map_or(&entry.copies, |plan| &plan.copies).iter().cloned());
@@ -213,8 +241,8 @@ impl Job for Wave {
         for entry in &entries {
             redshift.memory().shadows.remove(&entry.target);
         }
-        if !plans.is_empty() {
-            redshift.carry_out(&plans).await?;
+        if !plans.is_empty() || !patches.is_empty() {
+            redshift.carry_out(&plans, &patches).await?;
         }
         redshift.drop_retired(&copies).await;
         Ok(vec![(); waves.len()])

@@ -188,7 +188,7 @@ impl Redshift {
         after.extend(records::remove_copies(&entries.iter().flat_map(|entry| &entry.copies).collect::<Vec<_>>()));
         after.extend(records::store_publications(&entries.iter().map(|entry| (*entry, &[][..])).collect::<Vec<_>>()));
         let checks = records::unchanged(&entries);
-        self.exchange(&exchanges, Frame { checks, attaching: Vec::new(), after: after.statements }).await
+        self.exchange(&exchanges, Frame { checks, after: after.statements, ..Frame::default() }).await
     }
 }
 

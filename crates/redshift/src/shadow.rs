@@ -1,6 +1,6 @@
 //! Opens, tidies and discards shadow tables.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use async_trait::async_trait;
 use redferry_core::{Error, Mapping, Result, TableName};
@@ -18,6 +18,8 @@ pub(crate) struct Memory {
     pub shadows: HashMap<TableName, TableCopy>,
     /// The size of each target as last seen, which decides only whether it shares statements.
     pub rows: HashMap<TableName, u64>,
+    /// The targets whose patch has failed for a reason that would stay.
+    pub unpatchable: HashSet<TableName>,
     shadows_made: usize,
 }
 
@@ -28,6 +30,16 @@ impl Redshift {
             self.0.openings.run(self, Opening { mapping: mapping.clone(), generation: generation.into() }).await?;
         self.memory().shadows.insert(copy.target.clone(), copy.clone());
         if is_new { Ok(BTreeMap::new()) } else { self.ledger(&copy).await }
+    }
+
+    /// Whether the table that was live as this generation is still there.
+    pub async fn has_kept(&self, target: &TableName, generation: &str) -> Result<bool> {
+        Ok(self.entry(target).await?.shadow(generation).is_some_and(|(copy, _)| copy.state == State::Kept))
+    }
+
+    /// Whether the shadow that was just opened is such a table.
+    pub fn is_kept(&self, target: &TableName, generation: &str) -> bool {
+        self.memory().shadows.get(target).is_some_and(|copy| copy.state == State::Kept && copy.generation == generation)
     }
 
     /// Drops the generation's shadow and its ledger rows, if it has one. A table that has been live may hold rows that

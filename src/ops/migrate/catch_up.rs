@@ -1,14 +1,15 @@
 //! `sync`'s way to a table's next generation: it lists again the files of every shard that has not changed.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use redferry_core::{Bounds, Generation, Receipt, Result, Shard, ShardSize};
+use redferry_core::{Bookmark, Bounds, Generation, Receipt, Result, Shard, ShardSize};
 
 use super::generation::{Standing, Wanted};
 use super::schema;
 use super::shard::Job;
-use super::survey::Changed;
+use super::survey::{Changed, found_by};
 use crate::ops::{Delta, FoundBy, Settings, TableReport};
 use crate::source::Stability;
 use crate::state::{Renewal, TableState};
@@ -21,6 +22,8 @@ pub(super) struct Comparison {
     /// The generation's own receipts and those that it inherits, as far as they still hold.
     pub(super) holding: BTreeMap<usize, Receipt>,
     pub(super) changed: Changed,
+    /// From before the receipts were held against the source.
+    pub(super) bookmark: Option<Bookmark>,
 }
 
 impl Wanted {
@@ -31,14 +34,15 @@ impl Wanted {
         wave: Option<&str>,
         report: &mut TableReport,
     ) -> Result<Option<Comparison>> {
-        let delta = report.sync.insert(Delta::default());
+        report.sync = Some(Delta::default());
         let mut reasons = Vec::new();
         if let Some(live) = self.live()
             && let Some(published) = self.stage.generation(&live.generation).await?
         {
             reasons = schema::changes(&published.mapping, &self.mapping, wave)?;
         }
-        let mut standing = self.resumable(state).await?.filter(|_| state.renewal != Some(Renewal::Restart));
+        let standing = self.standing(state, |generation| self.can_compare(generation)).await?;
+        let mut standing = standing.filter(|_| state.renewal != Some(Renewal::Restart));
         if let Some(reason) = standing.as_ref().and_then(|standing| self.new_shard_key(&standing.generation)) {
             reasons.push(reason);
             standing = None;
@@ -55,16 +59,58 @@ impl Wanted {
                 holding.remove(&shard);
             }
         }
-        let changed = if self.run.reader.source.stability() == Stability::Fixed {
-            delta.found_by = FoundBy::Fingerprint;
-            Changed::new()
+        let (changed, bookmark) = if self.run.reader.source.stability() == Stability::Fixed {
+            report.sync = Some(Delta { found_by: FoundBy::Fingerprint, ..Delta::default() });
+            (Changed::new(), None)
         } else {
-            (delta.found_by, delta.shards_summed) = (FoundBy::Checksums, holding.len());
-            job.changed(holding.values().collect()).await?
+            let bookmark = job.bookmark().await?;
+            // The generation's bookmark says nothing of the receipts that it has not adopted.
+            let (own, mut suspects): (Vec<_>, Vec<_>) =
+                holding.values().partition(|receipt| standing.receipts.contains_key(&receipt.shard));
+            let (found_by, touched) = self.narrow(&job, own, bookmark.as_ref(), &mut report.warnings).await?;
+            suspects.extend(touched);
+            report.sync = Some(Delta { found_by, shards_summed: suspects.len(), ..Delta::default() });
+            (job.changed(suspects).await?, bookmark)
         };
         holding.retain(|shard, _| !changed.contains_key(shard));
-        let is_of_use = standing.generation.mapping == self.mapping || holding.len() == standing.receipts.len();
-        Ok(is_of_use.then_some(Comparison { standing, holding, changed }))
+        let is_of_use = standing.generation.mapping == self.mapping || self.stays(&standing, &holding);
+        Ok(is_of_use.then_some(Comparison { standing, holding, changed, bookmark }))
+    }
+
+    /// Key ranges mean the same in a later restore of a database, and its checksums show which files hold its rows.
+    fn can_compare(&self, generation: &Generation) -> bool {
+        let has_spans = generation.shards.iter().any(|shard| matches!(shard.bounds, Bounds::Spans(_)));
+        generation.fingerprint == self.fingerprint
+            || (!has_spans && self.run.reader.source.shard_key(&self.mapping.source).is_some())
+    }
+
+    /// Whether no new generation is needed.
+    fn stays(&self, standing: &Standing, holding: &BTreeMap<usize, Receipt>) -> bool {
+        standing.generation.fingerprint == self.fingerprint
+            && standing.receipts.keys().all(|shard| holding.contains_key(shard))
+            && self.can_continue(standing)
+    }
+
+    /// The receipts that the source's record of changes does not vouch for.
+    async fn narrow<'a>(
+        &self,
+        job: &Arc<Job>,
+        receipts: Vec<&'a Receipt>,
+        now: Option<&Bookmark>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(FoundBy, Vec<&'a Receipt>)> {
+        if let Some(now) = now
+            && !self.run.scope.settings.full_check
+            && job.generation.fingerprint == self.fingerprint
+            && let Some(then) = self.stage.bookmark(&job.generation.id).await?
+        {
+            let tracker = found_by(&now.mark);
+            if now.mark.reaches_back_to(&then.mark) {
+                return Ok((tracker, job.touched(receipts, &then, now).await?));
+            }
+            warnings.push(format!("its {tracker} does not reach back to the last round, so every shard is summed"));
+        }
+        Ok((FoundBy::Checksums, receipts))
     }
 
     /// The old ranges would still hold every row, but the server would scan the table for each of them.
@@ -78,10 +124,12 @@ impl Wanted {
     }
 
     /// The generation that `sync` works on, with the receipts that still hold.
-    pub(super) async fn catch_up(&self, comparison: Option<Comparison>) -> Result<Standing> {
-        let Some(Comparison { standing, holding, changed }) = comparison else { return self.begin(None).await };
-        let all_hold = standing.receipts.keys().all(|shard| holding.contains_key(shard));
-        let mut next = if all_hold && self.can_continue(&standing) {
+    pub(super) async fn catch_up(&self, comparison: Option<Comparison>) -> Result<(Standing, Option<Bookmark>)> {
+        let Some(Comparison { standing, holding, changed, bookmark }) = comparison else {
+            return Ok((self.begin(None).await?, None));
+        };
+        let compared = standing.generation.shards.clone();
+        let mut next = if self.stays(&standing, &holding) {
             standing
         } else {
             let shards = self.split_outgrown(&standing.generation, &changed).await?;
@@ -90,13 +138,17 @@ impl Wanted {
         let Standing { generation, receipts } = &mut next;
         let places: HashMap<_, _> =
             generation.shards.iter().enumerate().map(|(at, shard)| (&shard.bounds, at)).collect();
+        let bookmark = bookmark.map(|Bookmark { mark, outlines }| {
+            let placed = |(at, outline): (usize, _)| Some((*places.get(&compared[at].bounds)?, outline));
+            Bookmark { mark, outlines: outlines.into_iter().filter_map(placed).collect() }
+        });
         let placed = |receipt: Receipt| Some(Receipt { shard: *places.get(&receipt.bounds)?, ..receipt });
         let adopted: Vec<_> =
             holding.into_values().filter_map(placed).filter(|receipt| !receipts.contains_key(&receipt.shard)).collect();
         let writes: Vec<_> = adopted.iter().map(|receipt| self.stage.write_receipt(&generation.id, receipt)).collect();
         stream::iter(writes).buffer_unordered(RECEIPTS_AT_ONCE).try_collect::<()>().await?;
         receipts.extend(adopted.into_iter().map(|receipt| (receipt.shard, receipt)));
-        Ok(next)
+        Ok((next, bookmark))
     }
 
     /// The base's shards, with each one that has grown to half again its size cut into parts.

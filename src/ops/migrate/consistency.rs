@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use redferry_core::{Error, ErrorKind, Receipt, Result};
+use redferry_core::{Bookmark, Error, ErrorKind, Receipt, Result};
 
 use super::shard::Job;
 use crate::source::Stability;
@@ -14,6 +14,7 @@ pub(super) async fn check_one_moment(
     job: &Arc<Job>,
     receipts: &[Receipt],
     staged_earlier: &HashSet<usize>,
+    bookmark: Option<&Bookmark>,
 ) -> Result<()> {
     let stability = job.run.reader.source.stability();
     if stability == Stability::Fixed || job.run.scope.settings.allow_source_changes {
@@ -21,7 +22,13 @@ pub(super) async fn check_one_moment(
     }
     let moves_under_shards = stability == Stability::AnyTime && receipts.len() > 1;
     let doubtful = receipts.iter().filter(|receipt| moves_under_shards || staged_earlier.contains(&receipt.shard));
-    match job.changed(doubtful.collect()).await?.len() {
+    let mut doubtful: Vec<_> = doubtful.collect();
+    if let Some(then) = bookmark.filter(|_| !doubtful.is_empty())
+        && let Some(now) = job.bookmark().await?.filter(|now| now.mark.reaches_back_to(&then.mark))
+    {
+        doubtful = job.touched(doubtful, then, &now).await?;
+    }
+    match job.changed(doubtful).await?.len() {
         0 if receipts.len() == 1 => Ok(()),
         0 => check_count(job, receipts, stability).await,
         changed => {

@@ -84,9 +84,17 @@ impl Wanted {
     /// The stage's newest generation, if it was made from the same source with the same settings. Where another
     /// migration shares the stage, the one that this state last worked on may be.
     pub(super) async fn resumable(&self, state: &TableState) -> Result<Option<Standing>> {
+        self.standing(state, |generation| generation.fingerprint == self.fingerprint).await
+    }
+
+    pub(super) async fn standing(
+        &self,
+        state: &TableState,
+        is_of_source: impl Fn(&Generation) -> bool,
+    ) -> Result<Option<Standing>> {
         let Self { stage, mapping, .. } = self;
         let is_same = |generation: &Generation| {
-            generation.fingerprint == self.fingerprint
+            is_of_source(generation)
                 && generation.compression == self.terms.compression
                 && (generation.mapping == *mapping || generation.mapping == mapping.with_source_nullability())
         };

@@ -13,6 +13,7 @@ mod schema;
 mod shard;
 mod survey;
 mod table;
+mod watermarks;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -10,13 +10,14 @@ use tokio::sync::OnceCell;
 
 use super::round::{self, Verb};
 use super::table;
+use super::watermarks::Watermarks;
 use crate::location::Location;
 use crate::ops::places::Places;
 use crate::ops::reader::Reader;
 use crate::ops::retry::side_by_side_within;
 use crate::ops::site::{Access, Site};
 use crate::ops::{Event, Report, Scope, TableReport};
-use crate::state::{Memo, State, TableState};
+use crate::state::{Choices, Memo, State, TableState};
 use crate::target::{Planned, Target};
 
 /// What all tables of one run share.
@@ -26,6 +27,7 @@ pub(in crate::ops) struct Run {
     pub(in crate::ops) reader: Reader,
     pub(in crate::ops) site: Arc<Site>,
     pub(in crate::ops) state: Arc<State>,
+    pub(super) watermarks: Watermarks,
     snapshot: OnceCell<Result<Option<String>>>,
 }
 
@@ -49,9 +51,14 @@ impl Run {
         // Read again, now that no other process can be writing it.
         let last = Memo::read(&scope.settings.state)?;
         let mut memo = round::next_memo(&scope.settings, places, last.as_ref(), reader.source.as_ref(), verb)?;
+        let given = &scope.settings.watermark;
+        if verb == Verb::Sync {
+            Watermarks::new(&[], given)?.check(reader.source.catalog())?;
+        }
+        let watermarks = Watermarks::new(&Choices::read(&scope.settings.state)?.watermarks, given)?;
         let site = scope.unless_stopped(Box::pin(Site::open(scope, places, Access::Write))).await?;
         round::number(&mut memo, &site);
-        Ok(Arc::new(Self { scope: scope.clone(), memo, reader, site, state, snapshot: OnceCell::new() }))
+        Ok(Arc::new(Self { scope: scope.clone(), memo, reader, site, state, watermarks, snapshot: OnceCell::new() }))
     }
 
     /// Fails now on what would otherwise fail after hours of export.
@@ -88,6 +95,10 @@ impl Run {
     ) -> Result<Vec<TableReport>> {
         let (scope, catalog) = (&self.scope, self.reader.source.catalog());
         self.memo.write(&scope.settings.state)?;
+        if !scope.settings.watermark.is_empty() {
+            let choices = Choices { watermarks: self.watermarks.texts(), ..Choices::read(&scope.settings.state)? };
+            choices.write(&scope.settings.state)?;
+        }
         let size = |table: &TableState| catalog.table(&table.source).map_or(0, |table| table.estimated_bytes);
         // The largest table sets the end of its wave, so it starts first.
         waves.iter_mut().for_each(|wave| wave.tables.sort_by_key(|table| Reverse(size(table))));
@@ -128,8 +139,8 @@ impl Run {
         while let Some(table) = ended.try_next().await? {
             self.scope.progress.event(Event::TableDone(&table.report));
             has_failed |= table.report.error.is_some();
-            let report = if table.ready.is_some() { table.report.unpublished() } else { table.report.clone() };
-            reports.insert(table.state.source.clone(), TableReport { round: table.state.round, ..report });
+            reports
+                .insert(table.state.source.clone(), TableReport { round: table.state.round, ..table.report.clone() });
             waiting.extend(table.ready.is_some().then_some(table));
         }
         if waiting.is_empty() {
@@ -141,8 +152,7 @@ impl Run {
             return Ok(());
         }
         self.scope.notice(format_args!("publishing {count} tables together"));
-        let ready = waiting.iter_mut().filter_map(|table| table.ready.take()).collect();
-        let published = match self.site.target.publish(ready).await {
+        let published = match table::publish_together(self, &mut waiting).await {
             // The other waves of a sync go on.
             Err(error) if !self.memo.is_sync => return Err(error),
             published => published,

@@ -13,7 +13,6 @@ use super::generation::Wanted;
 use crate::engine::{ShardPlan, Worker, check_equal, difference};
 use crate::ops::Event;
 use crate::ops::progress::AttemptRows;
-
 use crate::source::Check;
 use crate::stage::StagedTable;
 
@@ -33,7 +32,6 @@ pub(super) struct Job {
 
 pub(super) struct Staged {
     pub(super) receipt: Receipt,
-
     pub(super) was_exported: bool,
     pub(super) warning: Option<String>,
 }
@@ -58,7 +56,11 @@ impl Job {
         }
     }
 
-    async fn read<T, F: Future<Output = Result<T>>>(&self, shard: usize, attempt: impl Fn() -> F) -> Result<T> {
+    pub(super) async fn read<T, F: Future<Output = Result<T>>>(
+        &self,
+        shard: usize,
+        attempt: impl Fn() -> F,
+    ) -> Result<T> {
         let table = &self.mapping.source;
         self.run.reader.read(table, format!("{table}, shard {shard}"), attempt).await
     }

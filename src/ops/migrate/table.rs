@@ -28,10 +28,7 @@ impl Migrated {
         let Self { state, report, .. } = self;
         match ended {
             Ok(()) => (report.status, state.round, state.finding) = (TableStatus::Verified, report.round, None),
-            Err(error) => {
-                *report = report.unpublished();
-                report.fail(error);
-            }
+            Err(error) => report.fail(error),
         }
         report.round = state.round;
         if report.status == TableStatus::SourceChanged {
@@ -55,10 +52,22 @@ pub(super) async fn migrate(run: Arc<Run>, state: TableState, wave: Option<Strin
 }
 
 pub(super) async fn publish(run: Arc<Run>, mut table: Migrated) -> Migrated {
-    if let Some(ready) = table.ready.take() {
-        table.conclude(&run, run.site.target.publish(vec![ready]).await);
+    if table.ready.is_some() {
+        let published = publish_together(&run, std::slice::from_mut(&mut table)).await;
+        table.conclude(&run, published);
     }
     table
+}
+
+/// All of the tables are ready.
+pub(super) async fn publish_together(run: &Run, tables: &mut [Migrated]) -> Result<()> {
+    let mut ready: Vec<_> = tables.iter_mut().filter_map(|table| table.ready.take()).collect();
+    run.site.publish(&run.scope, &mut ready).await?;
+    for (table, ready) in tables.iter_mut().zip(ready) {
+        let applied = if ready.is_patch { Applied::Patched } else { Applied::Replaced };
+        table.report.sync.iter_mut().for_each(|delta| delta.applied = applied);
+    }
+    Ok(())
 }
 
 /// `None` if readers see this generation already.
@@ -71,14 +80,14 @@ async fn bring_over(
     let wanted = Wanted::new(run, state, report).await?;
     let (site, stage, publications) = (&run.site, &wanted.stage, run.site.publications(&state.target));
     // A sync has just held every receipt against the source, so none counts as staged earlier.
-    let (standing, inherited, staged_earlier) = if run.memo.is_sync {
+    let ((standing, bookmark), inherited, staged_earlier) = if run.memo.is_sync {
         let comparison = wanted.compare(state, wave.as_deref(), report).await?;
         state.terms = Some(wanted.terms);
         (wanted.catch_up(comparison).await?, BTreeMap::new(), HashSet::new())
     } else {
         let standing = wanted.resume_or_begin(state).await?;
         let (inherited, staged) = (wanted.inherited(&standing).await?, standing.receipts.keys().copied().collect());
-        (standing, inherited, staged)
+        ((standing, None), inherited, staged)
     };
     let published = wanted.live().filter(|live| standing.is(live));
     let Standing { generation, receipts } = standing;
@@ -90,6 +99,14 @@ async fn bring_over(
     run.state.put_table(state)?;
 
     let job = Job::new(&wanted, generation, inherited);
+    let bookmark = match bookmark {
+        Some(bookmark) => Some(job.outline(bookmark).await?),
+        None if receipts.is_empty() => job.bookmark().await?,
+        None => None,
+    };
+    if let Some(bookmark) = &bookmark {
+        stage.write_bookmark(&id, bookmark).await?;
+    }
     if let Some(published) = published
         && is_sound(&job, state, published).await?
     {
@@ -103,14 +120,17 @@ async fn bring_over(
 
     let snapshot = run.snapshot().await?;
     stage.sweep(&id);
-    let shadow = site.shadow(&job.mapping, &id);
+    let may_patch = run.memo.is_sync && state.finding.is_none();
+    let base = if may_patch { site.patch_base(&job.mapping, &id, receipts.values()).await? } else { None };
+    let shadow = site.shadow_on(base.as_ref(), &job.mapping, &id);
     let receipts = Pipeline::new(&job, &shadow, receipts, report).run().await?;
     let checksum = staged_total(&receipts);
     report.set_receipts(&receipts);
     report.set_target(checksum);
     // Reloading what was published once says nothing new about the source.
     if published.is_none() || report.shards.exported > 0 {
-        check_one_moment(&job, &receipts, &staged_earlier).await?;
+        let trusted = bookmark.filter(|_| run.memo.is_sync && !run.scope.settings.full_check);
+        check_one_moment(&job, &receipts, &staged_earlier, trusted.as_ref()).await?;
     }
     job.stage.write_manifest(&id, &receipts).await?;
 
@@ -125,10 +145,7 @@ async fn bring_over(
         replaces: publications.into(),
         publications: earlier.iter().cloned().chain([next]).collect(),
     };
-    let ready = Ready { swap, receipts };
-    site.finish(&run.scope, &shadow, &ready).await?;
-    report.sync.iter_mut().for_each(|delta| delta.applied = Applied::Replaced);
-    Ok(Some(ready))
+    site.finish(&run.scope, &shadow, base, swap, receipts).await.map(Some)
 }
 
 /// Whether the live table may stay as it is. `sync` mends one that `verify` found damaged, and `migrate` says so again.

@@ -10,14 +10,14 @@ use choice::Choice;
 pub use choice::Rollback;
 use futures::{StreamExt, TryStreamExt};
 use redferry_core::{Error, ErrorKind, History, Publication, Receipt, Result, TableStatus};
-use tokio::sync::mpsc;
 
 use super::places::Places;
+use super::publish::fill;
 use super::retry::side_by_side;
 use super::selection::Selection;
 use super::site::{Access, Site, staged_total};
 use super::{Event, Outcome, Scope, Settings, TableReport};
-use crate::engine::{Shadow, check_equal};
+use crate::engine::check_equal;
 use crate::state::{State, TableState};
 use crate::target::{Ready, Swap, Target};
 
@@ -131,7 +131,7 @@ async fn prepare(scope: Scope, site: Arc<Site>, step: Step) -> Result<(TableRepo
     Ok((report, ready))
 }
 
-/// Makes the generation's shadow whole again, from what the target kept, a snapshot, or the stage.
+/// Makes the generation ready again: from what the target kept, a snapshot, a patch backwards, or the stage.
 async fn restore(scope: &Scope, site: &Site, step: Step, report: &mut TableReport) -> Result<Ready> {
     let Step { history, kept, to, snapshot } = step;
     let (generation, receipts) = site.stage.table(&history.target).whole_generation(&to.generation).await?;
@@ -139,31 +139,18 @@ async fn restore(scope: &Scope, site: &Site, step: Step, report: &mut TableRepor
     (report.shards.total, report.shards.reused) = (receipts.len(), receipts.len());
     report.set_receipts(&receipts);
     let mapping = Arc::new(generation.mapping);
-    let shadow = site.shadow(&mapping, &to.generation);
+    let base = if snapshot.is_none() { site.patch_base(&mapping, &to.generation, &receipts).await? } else { None };
+    let shadow = site.shadow_on(base.as_ref(), &mapping, &to.generation);
     if let (Some(snapshot), Target::Redshift(redshift)) = (&snapshot, &site.target) {
         let shards: Vec<_> = receipts.iter().map(|receipt| (receipt.shard, receipt.stage.utf8)).collect();
         redshift.restore_shadow(snapshot, &mapping, &to.generation, &shards).await?;
         shadow.check(to.checksum).await?;
-    } else if let Err(error) = load(&shadow, &receipts).await {
-        if error.kind() != ErrorKind::Mismatch {
-            return Err(error);
-        }
-        scope.notice(format_args!("{}: {}; loading it from the stage", history.source, error.message()));
-        shadow.discard().await?;
-        load(&shadow, &receipts).await?;
+    } else {
+        fill(scope, &shadow, &receipts).await?;
     }
     report.set_target(to.checksum);
-    let ready = Ready { swap: Swap { mapping, replaces: history.publications, publications: kept }, receipts };
-    site.finish(scope, &shadow, &ready).await?;
-    Ok(ready)
-}
-
-async fn load(shadow: &Arc<Shadow>, receipts: &[Receipt]) -> Result<()> {
-    let (sender, ready) = mpsc::channel(receipts.len().max(1));
-    receipts.iter().try_for_each(|receipt| sender.try_send(receipt.clone()).map_err(Error::internal))?;
-    drop(sender);
-    shadow.fill(ready).await?;
-    shadow.check(staged_total(receipts)).await
+    let swap = Swap { mapping, replaces: history.publications, publications: kept };
+    site.finish(scope, &shadow, base, swap, receipts).await
 }
 
 /// Publishes, then checks what readers see.
@@ -173,10 +160,10 @@ async fn publish(
     state: Option<&State>,
     tables: Vec<(TableReport, Ready)>,
 ) -> Result<Vec<TableReport>> {
-    let (reports, ready): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
+    let (reports, mut ready): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
     let staged: Vec<_> = ready.iter().map(|ready| (ready.swap.mapping.clone(), ready.receipts.clone())).collect();
     if !ready.is_empty() {
-        site.target.publish(ready).await?;
+        site.publish(scope, &mut ready).await?;
         scope.notice("published; checking what readers see");
     }
     let recheck = |(mut report, (mapping, receipts)): (TableReport, (Arc<_>, Vec<Receipt>))| {

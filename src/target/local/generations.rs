@@ -18,7 +18,7 @@ const SWAPPING: &str = "swapping";
 
 impl LocalTable {
     /// Makes the shadow the table, in one step. The generation that it replaces becomes a shadow.
-    pub(crate) fn publish(&self, Ready { swap, receipts }: &Ready) -> Result<()> {
+    pub(crate) fn publish(&self, Ready { swap, receipts, .. }: &Ready) -> Result<()> {
         let files = receipts.iter().flat_map(|receipt| &receipt.files).map(|file| (loaded_name(file), file.bytes));
         let record = Published {
             mapping: swap.mapping.as_ref().clone(),

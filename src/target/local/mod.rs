@@ -136,6 +136,12 @@ impl LocalTable {
         file_set(&files.iter().map(|file| self.shadow_path(generation, file)).collect::<Vec<_>>()).await
     }
 
+    /// Gives the shadow the live table's copy of a file. Where that fails, the file is missing and is loaded.
+    pub(crate) fn share(&self, generation: &str, file: &StagedFile) {
+        let _ = fs::create_dir_all(self.private.join(generation))
+            .and_then(|()| fs::hard_link(self.live.join(loaded_name(file)), self.shadow_path(generation, file)));
+    }
+
     /// Copies a staged file into the shadow if COPY would take it. A second load replaces the first.
     pub(crate) async fn load(
         &self,

@@ -1,7 +1,9 @@
 //! `sync`: what it exports, how it changes the target, and what it survives.
 
+mod patches;
 mod rounds;
 mod schema;
+mod trackers;
 
 use redferry_testkit::{Database, TdsServer};
 use serde_json::Value;

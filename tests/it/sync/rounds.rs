@@ -86,6 +86,17 @@ fn a_newer_backup_is_exported_afresh_and_the_same_one_not_at_all() {
 }
 
 #[test]
+fn a_new_restore_of_the_database_keeps_the_shards_whose_checksum_is_the_same() {
+    let (work, database) = (Workdir::new(), orders(500));
+    database.run("ALTER TABLE orders ADD version rowversion");
+    let followed = Followed::new(&work, &database, &[]);
+    database.run("UPDATE orders SET amount = 0 WHERE id = 250");
+    database.restore();
+    assert_eq!(outcome(&followed.sync(&[])), "checksums 1 patched");
+    followed.verify();
+}
+
+#[test]
 fn a_wave_is_synced_alone_and_whole() {
     let tables = ["a", "b", "c"].map(|name| format!("CREATE TABLE {name} (t nvarchar(9))"));
     let (work, database) = (Workdir::new(), database(&tables.join(";")));

@@ -6,7 +6,7 @@ mod range;
 mod select;
 
 pub(crate) use checksum::{Mode, checksum_query, longest_binary_query};
-pub(crate) use range::{bound_text, can_bound, is_safe_bound, sorted_cuts};
+pub(crate) use range::{bound_text, can_bound, is_safe_bound, literal, sorted_cuts};
 use redferry_core::{Bounds, Column, Error, Result, SqlType, TableName, quote_tsql};
 pub(crate) use select::{Reader, Select};
 

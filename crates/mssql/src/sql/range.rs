@@ -38,7 +38,7 @@ fn is_temporal(sql_type: SqlType) -> bool {
     matches!(sql_type, Date | Time { .. } | DateTime2 { .. } | DateTimeOffset { .. } | DateTime | SmallDateTime)
 }
 
-fn literal(text: &str, column: &Column) -> String {
+pub(crate) fn literal(text: &str, column: &Column) -> String {
     let text = text_literal(text);
     let binary = format!("CONVERT(varbinary(1700), {text}, 2)");
     match column.sql_type {

@@ -3,6 +3,7 @@
 pub(crate) mod catalog;
 pub(crate) mod checksum;
 pub(crate) mod load;
+pub(crate) mod patch;
 pub(crate) mod records;
 pub(crate) mod swap;
 

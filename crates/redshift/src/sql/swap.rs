@@ -112,7 +112,10 @@ fn define(verb: &str, view: &View) -> String {
 }
 
 /// The statements around an exchange.
+#[derive(Default)]
 pub(crate) struct Frame {
+    /// The statements of each table that is patched. They come first, because they keep no reader waiting.
+    pub patches: Vec<(TableName, Vec<String>)>,
     /// Fail if the records have changed.
     pub checks: Vec<String>,
     /// Give the incoming tables their grants, owners and comments.
@@ -134,6 +137,7 @@ pub(crate) fn exchange(exchanges: &[Exchange], views: &Views, frame: &Frame, wai
         outgoing.iter().map(|(relation, _)| relation).chain(exchanges.iter().map(|exchange| &exchange.incoming));
     locking.extend(locks(&tables.map(|relation| relation.name.clone()).collect::<Vec<_>>()));
     let mut script = Script::of([records::LOCK.into()]);
+    script.extend(frame.patches.iter().flat_map(|(_, statements)| statements.clone()));
     script.impatiently(wait, locking);
     // These take the snapshot, so coming after the wait lets the transaction see what happened during it.
     script.extend(frame.checks.clone());
