@@ -83,6 +83,9 @@ pub(super) enum Verb {
         /// Print each row that differs, whole
         #[arg(long)]
         rows: bool,
+        /// Take only this wave's tables
+        #[arg(long, value_name = "NAME")]
+        wave: Option<String>,
     },
     /// Run SQL over the catalogs source, stage and target
     #[command(after_help = "Examples:\n  redferry sql 'SELECT count(*) FROM target.dbo.orders'\n  \
@@ -285,7 +288,7 @@ impl Arguments {
                 (settings.watermark, settings.full_check) = (watermark.clone(), *full_check);
                 (settings.restart, settings.allow_source_changes) = (*restart, *allow_source_changes);
             }
-            Verb::Verify { rows } => settings.list_rows = *rows,
+            Verb::Verify { rows, wave } => (settings.list_rows, settings.wave) = (*rows, wave.clone()),
             Verb::Rollback { wave, from_snapshot, .. } => {
                 (settings.wave, settings.from_snapshot) = (wave.clone(), *from_snapshot)
             }

@@ -46,7 +46,7 @@ pub struct Settings {
     pub kms_key: Option<String>,
     /// How many earlier copies of a table the target keeps.
     pub keep_generations: Option<usize>,
-    /// Publish the chosen tables together under this name, or roll back the tables that were.
+    /// Publish the chosen tables together under this name, or sync, verify or roll back the tables that were.
     pub wave: Option<String>,
     /// Take a snapshot of Redshift before the round changes it.
     pub snapshot: bool,

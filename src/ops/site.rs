@@ -60,6 +60,22 @@ impl Site {
         self.standings.get(table).map_or(&[], |standing| &standing.history.publications)
     }
 
+    /// Those of the tables that were last published in the wave, if one is named.
+    pub(super) fn in_wave<T>(
+        &self,
+        wave: Option<&str>,
+        mut tables: Vec<T>,
+        target: impl Fn(&T) -> &TableName,
+    ) -> Result<Vec<T>> {
+        let Some(name) = wave else { return Ok(tables) };
+        tables.retain(|table| self.publications(target(table)).last().is_some_and(|live| live.wave.as_deref() == wave));
+        if tables.is_empty() {
+            return Err(Error::usage(format!("no table is in a wave named {name}"))
+                .with_hint("Give the name that `migrate --wave` was given"));
+        }
+        Ok(tables)
+    }
+
     /// How many tables keep the target busy.
     pub(super) fn window(&self) -> usize {
         match self.target {

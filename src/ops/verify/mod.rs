@@ -45,6 +45,7 @@ pub(super) async fn run(scope: &Scope) -> Result<Report> {
     let known = wanted_tables(state.as_deref(), &site)?;
     let names: HashSet<_> = known.iter().map(|table| table.source.clone()).collect();
     let tables = Selection::new(settings)?.choose(known, |table| &table.source)?;
+    let tables = site.in_wave(settings.wave.as_deref(), tables, |table| &table.target)?;
     let reader = Reader::open(scope, spec).await?;
     let _listener = state.clone().and_then(|state| live::serve(scope, state, reader.throttle.clone()));
     let catalog = reader.source.catalog();

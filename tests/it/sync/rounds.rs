@@ -26,8 +26,7 @@ fn inserts_updates_and_deletes_arrive_with_no_right_but_select() {
     let (work, database) = (Workdir::new(), orders(1000));
     database.run("CREATE USER reader WITH PASSWORD = 'secret'; GRANT SELECT TO reader");
     let server = TdsServer::start(&database);
-    let url = server.url().replace(&format!("sa:{}", redferry_testkit::SA_PASSWORD), "reader:secret");
-    assert!(url.contains("reader"));
+    let url = server.url_for("reader", "secret");
     work.migrate(&url, &["--shard-rows", "100"]).exits(0);
     let sync = |flags: &[&str]| work.run(&[&["sync", "--source", &url, "--json"], flags].concat()).exits(0);
     assert_eq!(outcome(&sync(&[]).table("dbo.orders")), "checksums 0 nothing");
@@ -110,6 +109,9 @@ fn a_wave_is_synced_alone_and_whole() {
     followed.run("sync", &["--wave", "frist"]).exits(2).says(&["wave named frist"]);
     followed.run("sync", &["--wave", "first"]).exits(0);
     assert_eq!(counts(), [1, 1, 1]);
+    followed.run("verify", &["--wave", "first"]).exits(0);
+    followed.run("verify", &["--wave", "second"]).exits(1);
+    followed.run("verify", &["--wave", "frist"]).exits(2).says(&["wave named frist"]);
     work.run(&["rollback", "--wave", "first"]).exits(0);
     assert_eq!(counts(), [0, 0, 1]);
 }
