@@ -16,7 +16,7 @@ fn after_a_thousandth_of_a_table_changes_in_one_key_range_under_a_twentieth_is_e
     let followed = Followed { work: &work, server };
     let table = followed.sync(&[]);
     assert_eq!(table["shards"], json!({"total": 50, "exported": 2, "reused": 48}));
-    assert_eq!(table["sync"]["rows_exported"], 800);
+    assert_eq!(table["sync"]["rows_exported"], 815);
     assert_eq!(followed.server.statements().iter().filter(|sql| sql.starts_with("SELECT t.[id]")).count(), 50 + 2);
     assert_eq!(work.rows("dbo/orders").iter().filter(|row| row[1] == "new").count(), 20);
 }

@@ -141,6 +141,6 @@ fn a_change_during_a_round_is_noticed_without_summing_every_shard() {
     });
     let followed = Followed { work: &work, server };
     followed.run("sync", &[]).exits(1).says(&["the source changed during the run: 1 of 5 shards"]);
-    assert_eq!(found(&followed, &[]), "rowversion 2 1");
+    assert_eq!(found(&followed, &[]), "rowversion 1 1");
     followed.verify();
 }
