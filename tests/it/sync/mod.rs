@@ -3,6 +3,7 @@
 mod patches;
 mod rounds;
 mod schema;
+mod seeded;
 mod trackers;
 
 use redferry_testkit::{Database, TdsServer};

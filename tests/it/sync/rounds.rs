@@ -1,5 +1,7 @@
 //! Rounds that need no more than SELECT.
 
+use std::fs;
+
 use redferry_testkit::{Fault, TdsServer};
 use serde_json::json;
 
@@ -93,6 +95,36 @@ fn a_new_restore_of_the_database_keeps_the_shards_whose_checksum_is_the_same() {
     database.restore();
     assert_eq!(outcome(&followed.sync(&[])), "checksums 1 patched");
     followed.verify();
+}
+
+#[test]
+fn damage_to_the_stage_or_the_target_is_mended_once_it_is_seen() {
+    let (work, database) = (Workdir::new(), orders(300));
+    let followed = Followed::new(&work, &database, &[]);
+    let spoil = |folder| {
+        let file = &work.files(folder, ".parquet")[0];
+        fs::write(file, vec![0; file.metadata().unwrap().len() as usize]).unwrap();
+    };
+    spoil(".redferry/stage");
+    followed.run("verify", &[]).exits(1);
+    assert_eq!(outcome(&followed.sync(&[])), "checksums 1 replaced");
+    spoil("warehouse/dbo");
+    assert_eq!(outcome(&followed.sync(&["--full-check"])), "checksums 0 replaced");
+    followed.verify();
+}
+
+#[test]
+fn each_table_keeps_its_policy_after_the_state_has_seen_another() {
+    let (work, database) = (Workdir::new(), orders(300));
+    database.run("CREATE TABLE notes (t nvarchar(9))");
+    let followed = Followed::new(&work, &database, &["--tables", "orders", "--on-unfit", "quarantine"]);
+    followed.run("migrate", &["--tables", "notes", "--on-unfit", "fail"]).exits(0);
+    database.run("UPDATE orders SET note = NCHAR(55357) WHERE id = 1; INSERT notes VALUES (NCHAR(55357))");
+    let run = followed.run("sync", &[]).exits(2);
+    assert_eq!(run.table("dbo.orders")["rows"], json!({"source": 300, "stage": 299, "target": 299}));
+    assert_eq!(run.table("dbo.notes")["status"], "failed");
+    database.run("UPDATE orders SET note = N'whole' WHERE id = 1; DELETE notes");
+    assert_eq!(followed.sync(&[])["rows"]["target"], 300);
 }
 
 #[test]
