@@ -26,6 +26,7 @@ mod source;
 mod stage;
 mod state;
 mod stored;
+mod suggest;
 mod target;
 
 pub use ops::{

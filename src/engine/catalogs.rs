@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::catalog::{CatalogProvider, SchemaProvider, Session, TableProvider};
 use datafusion::datasource::TableType;
 use datafusion::error::Result as EngineResult;
-use redferry_core::{Error, Generation, Mapping, Result, TableName, TargetNames};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::Expr;
+use redferry_columns::loaded_schema;
+use redferry_core::{Error, Generation, Mapping, Result, TableName, TargetNames, target_columns};
 
 use super::fault::to_engine;
 use super::files::FileTable;
@@ -19,8 +23,7 @@ use crate::target::Target;
 
 #[derive(Debug)]
 enum Entry {
-    Source(Arc<SourceTable>),
-    Staged(StagedTable, Generation),
+    Open(Arc<dyn TableProvider>),
     Loaded(Target, Mapping),
     /// Redshift does not keep the mapping, so it comes from the generation of this name.
     InRedshift(Target, StagedTable, String),
@@ -29,12 +32,7 @@ enum Entry {
 impl Entry {
     async fn open(&self) -> Result<Arc<dyn TableProvider>> {
         Ok(match self {
-            Self::Source(table) => table.clone(),
-            Self::Staged(table, generation) => {
-                let files: Vec<_> =
-                    table.receipts(generation).await?.into_values().flat_map(|receipt| receipt.files).collect();
-                Arc::new(FileTable::new(&generation.mapping, table.files(&files).await?))
-            }
+            Self::Open(table) => table.clone(),
             Self::Loaded(target, mapping) => target_table::open(target, mapping).await?,
             Self::InRedshift(target, stage, id) => {
                 let lost =
@@ -42,6 +40,35 @@ impl Entry {
                 target_table::open(target, &stage.generation(id).await?.ok_or_else(lost)?.mapping).await?
             }
         })
+    }
+}
+
+/// Its receipts are read only by a scan, so that listing the columns of all tables reads none.
+#[derive(Debug)]
+struct Staged(StagedTable, Generation);
+
+#[async_trait]
+impl TableProvider for Staged {
+    fn schema(&self) -> SchemaRef {
+        loaded_schema(&self.1.mapping)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        let Self(table, generation) = self;
+        let receipts = table.receipts(generation).await.map_err(to_engine)?;
+        let files: Vec<_> = receipts.into_values().flat_map(|receipt| receipt.files).collect();
+        let files = table.files(&files).await.map_err(to_engine)?;
+        FileTable::new(&generation.mapping, files).scan(session, projection, filters, limit).await
     }
 }
 
@@ -70,7 +97,38 @@ impl SchemaProvider for Tables {
     }
 }
 
+/// A second name for a schema, whose tables are listed under the first.
 #[derive(Debug)]
+pub(super) struct Unlisted(pub(super) Arc<dyn SchemaProvider>);
+
+#[async_trait]
+impl SchemaProvider for Unlisted {
+    fn table_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    async fn table(&self, name: &str) -> EngineResult<Option<Arc<dyn TableProvider>>> {
+        self.0.table(name).await
+    }
+
+    fn table_exist(&self, name: &str) -> bool {
+        self.0.table_exist(name)
+    }
+}
+
+/// Columns under the names by which a query finds them: in lower case, and as in the target where that would clash.
+pub(super) fn folded_schema(fields: Vec<Field>) -> SchemaRef {
+    let mut uses: HashMap<_, usize> = HashMap::new();
+    fields.iter().for_each(|field| *uses.entry(field.name().to_lowercase()).or_default() += 1);
+    let targets = target_columns(fields.iter().map(|field| field.name().as_str()));
+    let fold = |(field, target): (Field, String)| {
+        let lowered = field.name().to_lowercase();
+        field.with_name(if uses[&lowered] == 1 { lowered } else { target })
+    };
+    Arc::new(Schema::new(fields.into_iter().zip(targets).map(fold).collect::<Vec<_>>()))
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Catalog(BTreeMap<String, Arc<Tables>>);
 
 impl Catalog {
@@ -83,26 +141,31 @@ impl Catalog {
     }
 
     /// Tables go by their names in lower case, and as in the target where that would clash.
-    pub(super) fn of_source(source: &Arc<dyn Source>, connections: usize, notify: &Notify) -> Self {
-        let tables = &source.catalog().tables;
+    pub(super) fn of_tables(tables: Vec<(TableName, Arc<dyn TableProvider>)>) -> Self {
         let lowered = |name: &TableName| TableName::new(name.schema.to_lowercase(), name.name.to_lowercase());
         let mut uses: HashMap<_, usize> = HashMap::new();
-        tables.iter().for_each(|table| *uses.entry(lowered(&table.name)).or_default() += 1);
-        let targets = TargetNames::new(tables.iter().map(|table| &table.name));
-        Self::new(tables.iter().map(|table| {
-            let name = lowered(&table.name);
-            let name = targets.get(&table.name).filter(|_| uses[&name] > 1).cloned().unwrap_or(name);
-            let table =
-                SourceTable { source: source.clone(), table: table.clone(), connections, notify: notify.clone() };
-            (name, Entry::Source(Arc::new(table)))
+        tables.iter().for_each(|(name, _)| *uses.entry(lowered(name)).or_default() += 1);
+        let targets = TargetNames::new(tables.iter().map(|(name, _)| name));
+        Self::new(tables.into_iter().map(|(own, table)| {
+            let name = lowered(&own);
+            (targets.get(&own).filter(|_| uses[&name] > 1).cloned().unwrap_or(name), Entry::Open(table))
         }))
+    }
+
+    pub(super) fn of_source(source: &Arc<dyn Source>, connections: usize, notify: &Notify) -> Self {
+        let tables = source.catalog().tables.iter().map(|table| {
+            let provider =
+                SourceTable { source: source.clone(), table: table.clone(), connections, notify: notify.clone() };
+            (table.name.clone(), Arc::new(provider) as _)
+        });
+        Self::of_tables(tables.collect())
     }
 
     /// The staged shards of each table's newest generation.
     pub(super) async fn of_stage(stage: &Stage) -> Result<Self> {
         Ok(Self::new(stage.generations().await?.into_iter().map(|generation| {
             let name = generation.mapping.target.clone();
-            (name.clone(), Entry::Staged(stage.table(&name), generation))
+            (name.clone(), Entry::Open(Arc::new(Staged(stage.table(&name), generation))))
         })))
     }
 

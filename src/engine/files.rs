@@ -28,7 +28,11 @@ pub(super) struct FileTable {
 
 impl FileTable {
     pub(super) fn new(mapping: &Mapping, files: FileSet) -> Self {
-        Self { schema: loaded_schema(mapping), files }
+        Self::with_schema(loaded_schema(mapping), files)
+    }
+
+    pub(super) fn with_schema(schema: SchemaRef, files: FileSet) -> Self {
+        Self { schema, files }
     }
 }
 

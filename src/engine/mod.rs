@@ -1,5 +1,6 @@
 //! The dataflow: everything that moves or hashes rows is a DataFusion plan built here.
 
+mod attach;
 mod catalogs;
 mod checksum;
 mod copy;
@@ -19,6 +20,7 @@ mod target_table;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use attach::{attach, shown_location};
 pub(crate) use checksum::checksum_files;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
@@ -27,6 +29,10 @@ pub(crate) use query::{Query, QueryEngine};
 use redferry_core::{HashEncoding, Result};
 pub(crate) use shadow::{Holdings, Shadow, check_equal, difference, whole_sum};
 pub(crate) use shard::{ShardPlan, Worker};
+
+/// Each side of a join holds its own connections, so a limit over a whole query could leave it waiting for itself.
+/// `--connections` limits each scan instead.
+pub(crate) const CONNECTIONS_OF_A_QUERY: usize = 4096;
 
 /// Takes a line for the user that is not part of a result.
 #[derive(Clone)]

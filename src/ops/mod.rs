@@ -19,6 +19,7 @@ mod status;
 mod sync;
 mod verify;
 
+use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -34,9 +35,9 @@ pub use settings::Settings;
 pub use sync::{Applied, Delta, FoundBy};
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::Query;
+use crate::engine::{Query, shown_location};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Statement {
     /// Generates a warehouse as a file, and migrates it.
@@ -64,6 +65,39 @@ pub enum Statement {
     },
     /// One statement of DataFusion's SQL over the catalogs `source`, `stage` and `target`.
     Sql(String),
+    /// Gives later queries another source, some CSV or Parquet files, or a PostgreSQL or MySQL database as `name`.
+    Attach {
+        location: String,
+        name: String,
+    },
+}
+
+/// Written out, because a location may hold a password.
+impl fmt::Debug for Statement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Demo => f.write_str("Demo"),
+            Self::Migrate => f.write_str("Migrate"),
+            Self::Verify => f.write_str("Verify"),
+            Self::Status => f.write_str("Status"),
+            Self::Rollback(depth) => f.debug_tuple("Rollback").field(depth).finish(),
+            Self::Clean => f.write_str("Clean"),
+            Self::Pause => f.write_str("Pause"),
+            Self::Resume => f.write_str("Resume"),
+            Self::Limit { connections, max_source_load, max_rate } => f
+                .debug_struct("Limit")
+                .field("connections", connections)
+                .field("max_source_load", max_source_load)
+                .field("max_rate", max_rate)
+                .finish(),
+            Self::Sql(text) => f.debug_tuple("Sql").field(text).finish(),
+            Self::Attach { location, name } => {
+                f.debug_struct("Attach").field("location", &shown_location(location)).field("name", name).finish()
+            }
+            #[allow(unreachable_patterns)]
+            other => std::mem::discriminant(other).fmt(f),
+        }
+    }
 }
 
 impl Statement {
@@ -141,6 +175,9 @@ impl Session {
                 live::steer(&scope.settings, order).await
             }
             Statement::Sql(text) => scope.unless_stopped(self.queries.run(scope, &text).boxed()).await,
+            Statement::Attach { location, name } => {
+                scope.unless_stopped(self.queries.attach(scope, &location, &name).boxed()).await
+            }
         }
     }
 }

@@ -1,38 +1,80 @@
-//! `sql`: opens what a query names, and runs it.
+//! `sql` and `ATTACH`: opens what a query names, and runs it.
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt};
+use datafusion::arrow::datatypes::Schema;
+use datafusion::logical_expr::LogicalPlan;
+use futures::{StreamExt, TryStreamExt, stream};
 use redferry_core::{Error, Result};
 
 use super::places::Places;
 use super::{Outcome, Scope, status};
-use crate::engine::{Notify, Query, QueryEngine};
+use crate::engine::{CONNECTIONS_OF_A_QUERY, Notify, Query, QueryEngine};
 use crate::source::{Pool, SourceSpec};
-
-/// Each side of a join holds its own connections, so a limit over a whole query could leave it waiting for itself.
-/// `--connections` limits each scan instead.
-const CONNECTIONS_OF_A_QUERY: usize = 4096;
 
 /// What the queries of a session share. It is opened by the first that needs it.
 #[derive(Default)]
 pub(super) struct Queries {
     engine: Option<QueryEngine>,
+    source: OpenSource,
+}
+
+/// What is kept open of the source, for as long as the settings choose the same one.
+#[derive(Default)]
+struct OpenSource {
+    chosen: SourceChoice,
+    has_catalog: bool,
     pool: Option<Arc<Pool>>,
+}
+
+#[derive(Default, PartialEq)]
+struct SourceChoice {
+    given: Option<String>,
+    /// Tells one remembered source from another.
+    shown: Option<String>,
+    connections: usize,
 }
 
 impl Queries {
     pub(super) async fn run(&mut self, scope: &Scope, text: &str) -> Result<Outcome> {
         let (settings, mut query) = (&scope.settings, Query::new(text)?);
-        let places = Places::of(scope)?;
-        let engine = match &self.engine {
-            Some(engine) => engine,
-            None => self.engine.insert(QueryEngine::new(Notify(scope.notifier()))?),
-        };
+        let engine = self.open(scope, &mut query).await?;
+        let stream = engine.run(&query, settings.compression.unwrap_or_default(), settings.dry_run).await?;
+        Ok(Outcome::Rows { schema: stream.schema(), batches: stream.map_err(QueryEngine::fault).boxed() })
+    }
+
+    /// Opens what the statement names and plans it, but runs nothing.
+    #[allow(dead_code)]
+    pub(super) async fn plan(&mut self, scope: &Scope, text: &str) -> Result<LogicalPlan> {
+        let mut query = Query::new(text)?;
+        self.open(scope, &mut query).await?.plan(&query).await
+    }
+
+    /// Like `CREATE VIEW`, it has neither columns nor rows. It changes nothing outside the session, so a dry run does it.
+    pub(super) async fn attach(&mut self, scope: &Scope, location: &str, name: &str) -> Result<Outcome> {
+        let aws = Places::of(scope)?.aws;
+        let attached = engine_in(&mut self.engine, scope)?.attach(location, name, &aws, scope.settings.connections);
+        attached.await.map_err(|error| error.within(format_args!("cannot attach {name}")))?;
+        Ok(Outcome::Rows { schema: Arc::new(Schema::empty()), batches: stream::empty().boxed() })
+    }
+
+    /// The stage and the target are listed anew for each statement, since any run may change them.
+    async fn open(&mut self, scope: &Scope, query: &mut Query) -> Result<&QueryEngine> {
+        let (settings, places) = (&scope.settings, Places::of(scope)?);
+        let (engine, source) = (engine_in(&mut self.engine, scope)?, &mut self.source);
+        let shown = places.source().ok().map(ToString::to_string);
+        let chosen = SourceChoice { given: settings.source.clone(), shown, connections: settings.connections };
+        if source.chosen != chosen {
+            *source = OpenSource { chosen, ..OpenSource::default() };
+            engine.forget_source();
+        }
         let lists_tables = query.lists_tables();
-        if !engine.has_source() && (query.names("source") || (lists_tables && places.has_source())) {
+        if !source.has_catalog && (query.names("source") || (lists_tables && places.has_source())) {
             match places.source()?.open(CONNECTIONS_OF_A_QUERY).await {
-                Ok(source) => engine.attach_source(&source, settings.connections),
+                Ok(opened) => {
+                    engine.attach_source(&opened, settings.connections);
+                    source.has_catalog = true;
+                }
                 Err(error) if !query.names("source") => {
                     scope.notice(error.within("the source's tables are not listed"))
                 }
@@ -53,10 +95,18 @@ impl Queries {
                 return Err(Error::usage("source_query needs a live server, and the source is a file")
                     .with_hint("Query its tables as source.schema.table"));
             };
-            let pool = self.pool.get_or_insert_with(|| Arc::new(Pool::new(address.clone(), CONNECTIONS_OF_A_QUERY)));
-            engine.describe_source_queries(&mut query, pool).await?;
+            let pool = source.pool.get_or_insert_with(|| Arc::new(Pool::new(address.clone(), CONNECTIONS_OF_A_QUERY)));
+            engine.describe_source_queries(query, pool).await?;
         }
-        let stream = engine.run(&query, settings.compression.unwrap_or_default(), settings.dry_run).await?;
-        Ok(Outcome::Rows { schema: stream.schema(), batches: stream.map_err(QueryEngine::fault).boxed() })
+        Ok(engine)
     }
+}
+
+fn engine_in<'a>(kept: &'a mut Option<QueryEngine>, scope: &Scope) -> Result<&'a QueryEngine> {
+    let engine = match kept {
+        Some(engine) => engine,
+        None => kept.insert(QueryEngine::new(Notify(scope.notifier()))?),
+    };
+    engine.keep_within(scope.settings.limits()?.memory_limit_mb())?;
+    Ok(engine)
 }

@@ -3,10 +3,11 @@
 use redferry_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::Window;
+use crate::{Window, memory};
 
 /// The unit of `--max-rate` and `--max-memory`.
 pub(crate) const MEGABYTE: f64 = 1e6;
+const DEFAULT_MEMORY_SHARE: f64 = 0.75;
 const WHOLE_SOURCE: u8 = 100;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,6 +60,11 @@ impl Limits {
             return Ok(());
         };
         Err(Error::usage(message).with_hint(hint))
+    }
+
+    /// `memory_mb`, or else its default on this machine.
+    pub fn memory_limit_mb(&self) -> Option<u64> {
+        self.memory_mb.or_else(|| Some((memory::capacity_bytes()? as f64 * DEFAULT_MEMORY_SHARE / MEGABYTE) as u64))
     }
 
     pub(crate) fn watches_source(&self) -> bool {

@@ -7,7 +7,6 @@ use redferry_core::{Error, ErrorKind, LoadSample, Result};
 use tokio::time::{sleep, timeout};
 
 use crate::gate::Ticket;
-use crate::limits::MEGABYTE;
 use crate::state::State;
 use crate::{Limits, Order, Reading, memory};
 
@@ -20,7 +19,6 @@ const SAMPLE_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_REST: Duration = Duration::from_secs(2);
 /// How soon a read that waits under the rate cap sees a new cap.
 const RATE_RECHECK: Duration = Duration::from_millis(200);
-const DEFAULT_MEMORY_SHARE: f64 = 0.75;
 
 /// Decides how many reads of a source run, and how fast. Clones are handles to the same throttle.
 #[derive(Clone)]
@@ -57,8 +55,7 @@ impl Drop for Rest<'_> {
 impl Throttle {
     /// `notice` gets a line for the operator when the run is held back, steered, or cannot see the source's load.
     pub fn new(mut limits: Limits, notice: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
-        let share_of_machine = || Some((memory::capacity_bytes()? as f64 * DEFAULT_MEMORY_SHARE / MEGABYTE) as u64);
-        limits.memory_mb = limits.memory_mb.or_else(share_of_machine);
+        limits.memory_mb = limits.memory_limit_mb();
         Self { state: Arc::new(Mutex::new(State::new(limits))), notice, started: Instant::now() }
     }
 

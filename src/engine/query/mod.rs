@@ -1,5 +1,7 @@
 //! Runs a user's SQL over the catalogs.
 
+mod memory;
+mod mistakes;
 mod set_operations;
 mod text;
 
@@ -14,13 +16,15 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{Expr, SessionConfig, SessionContext};
-use redferry_core::{Compression, Result};
+pub(crate) use memory::limit_memory;
+use redferry_core::{Compression, Error, Result};
 pub(crate) use text::Query;
 
 use super::catalogs::Catalog;
-use super::fault::from_engine;
+use super::fault::{from_engine, to_engine};
 use super::source_query::{self, DescribedQueries, SourceQuery};
-use super::{Notify, context, copy};
+use super::{Notify, attach, context, copy};
+use crate::location::Aws;
 use crate::source::{Pool, Source};
 use crate::stage::Stage;
 use crate::target::Target;
@@ -32,15 +36,28 @@ const SESSION_CATALOG: &str = "datafusion";
 pub(crate) struct QueryEngine {
     context: SessionContext,
     notify: Notify,
+    memory_mb: Option<u64>,
 }
 
 impl QueryEngine {
     pub(crate) fn new(notify: Notify) -> Result<Self> {
-        Ok(Self { context: context(SessionConfig::new().with_information_schema(true))?, notify })
+        let context = context(SessionConfig::new().with_information_schema(true))?;
+        Ok(Self { context, notify, memory_mb: None })
     }
 
-    pub(crate) fn has_source(&self) -> bool {
-        self.context.catalog("source").is_some()
+    pub(crate) fn keep_within(&mut self, memory_mb: Option<u64>) -> Result<()> {
+        if std::mem::replace(&mut self.memory_mb, memory_mb) == memory_mb {
+            return Ok(());
+        }
+        limit_memory(&self.context, memory_mb.unwrap_or(u64::MAX))
+    }
+
+    pub(crate) async fn attach(&self, location: &str, name: &str, aws: &Aws, connections: usize) -> Result<()> {
+        attach(&self.context, location, name, aws, connections, &self.notify).await
+    }
+
+    pub(crate) fn forget_source(&self) {
+        self.context.register_catalog("source", Arc::new(Catalog::default()));
     }
 
     pub(crate) fn attach_source(&self, source: &Arc<dyn Source>, connections: usize) {
@@ -94,6 +111,12 @@ impl QueryEngine {
         Ok(())
     }
 
+    pub(crate) async fn plan(&self, query: &Query) -> Result<LogicalPlan> {
+        let plan = self.context.state().statement_to_plan(query.parse()?).await;
+        let plan = plan.map_err(|error| mistakes::explained(error, &self.context, query))?;
+        set_operations::count_duplicates(plan).map_err(from_engine)
+    }
+
     /// Starts the query. With `explain` it returns the plan instead, and changes nothing.
     pub(crate) async fn run(
         &self,
@@ -101,37 +124,51 @@ impl QueryEngine {
         compression: Compression,
         explain: bool,
     ) -> Result<SendableRecordBatchStream> {
-        let state = self.context.state();
-        let plan = state.statement_to_plan(query.parse()?).await.map_err(|error| self.with_hint(error))?;
-        let plan = set_operations::count_duplicates(plan).map_err(from_engine)?;
-        let plan = match plan {
-            LogicalPlan::Explain(_) => Ok(plan),
-            _ if explain => LogicalPlanBuilder::new(plan).explain(false, false).and_then(LogicalPlanBuilder::build),
-            LogicalPlan::Copy(copy) if copy::is_one_parquet_file(&copy) => {
-                let input = respelled(copy.input.as_ref().clone(), &query.spellings).map_err(from_engine)?;
-                let input = state
-                    .create_physical_plan(&copy::with_loadable_types(input).map_err(from_engine)?)
-                    .await
-                    .map_err(from_engine)?;
-                return execute_stream(copy::plan(&copy, input, compression).await?, state.task_ctx())
-                    .map_err(from_engine);
+        let plan = match self.plan(query).await? {
+            plan @ LogicalPlan::Explain(_) => Ok(plan),
+            plan if explain => LogicalPlanBuilder::new(plan).explain(false, false).and_then(LogicalPlanBuilder::build),
+            LogicalPlan::Copy(mut copy) if copy::is_one_parquet_file(&copy) => {
+                let input = respelled(copy.input.as_ref().clone(), &query.spellings);
+                copy.input = Arc::new(input.and_then(copy::with_loadable_types).map_err(from_engine)?);
+                Ok(LogicalPlan::Copy(copy))
             }
-            _ => respelled(plan, &query.spellings),
+            plan => respelled(plan, &query.spellings),
         };
-        async { self.context.execute_logical_plan(plan?).await?.execute_stream().await }.await.map_err(from_engine)
-    }
-
-    fn with_hint(&self, error: DataFusionError) -> redferry_core::Error {
-        let error = from_engine(error);
-        if error.hint().is_none() && error.message().contains("table '") && error.message().ends_with("not found") {
-            return error.with_hint("A table is named source.schema.table, stage.schema.table or target.schema.table; SHOW TABLES lists them");
+        let plan = plan.map_err(from_engine)?;
+        let rows = start(self.context.clone(), plan.clone(), compression).await.map_err(Self::fault)?;
+        if !memory::may_start_again(&plan) {
+            return Ok(rows);
         }
-        error
+        let notify = self.notify.clone();
+        Ok(memory::or_with_merge_joins(rows, self.context.state(), move |state| {
+            notify.send("a join does not fit in memory, so the query starts again with one that spills to disk");
+            start(SessionContext::new_with_state(state), plan, compression)
+        }))
     }
 
     /// Turns an error from the stream of [`Self::run`] back into redferry's.
-    pub(crate) fn fault(error: DataFusionError) -> redferry_core::Error {
+    pub(crate) fn fault(error: DataFusionError) -> Error {
+        if memory::is_exhausted(&error) {
+            return Error::usage("the query needs more memory than --max-memory allows").with_hint(
+                "Raise it, or ask for less; for a large join, first SET datafusion.optimizer.prefer_hash_join = false",
+            );
+        }
         from_engine(error)
+    }
+}
+
+async fn start(
+    context: SessionContext,
+    plan: LogicalPlan,
+    compression: Compression,
+) -> Result<SendableRecordBatchStream, DataFusionError> {
+    match plan {
+        LogicalPlan::Copy(copy) if copy::is_one_parquet_file(&copy) => {
+            let state = context.state();
+            let input = state.create_physical_plan(&copy.input).await?;
+            execute_stream(copy::plan(&copy, input, compression).await.map_err(to_engine)?, state.task_ctx())
+        }
+        plan => context.execute_logical_plan(plan).await?.execute_stream().await,
     }
 }
 

@@ -1,0 +1,86 @@
+//! The tables of a PostgreSQL or MySQL database.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::project_schema;
+use datafusion::datasource::TableType;
+use datafusion::error::Result as EngineResult;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::Expr;
+use futures::TryStreamExt;
+use redferry_core::Result;
+use redferry_lookup::{Address, Column, Table};
+
+use super::Opened;
+use crate::engine::catalogs::{Catalog, folded_schema};
+use crate::engine::scan::{self, Output, Producer};
+
+pub(super) async fn open(address: &Address) -> Result<Opened> {
+    let catalog = address.catalog().await?;
+    let provider = |table: Table| {
+        let schema = folded_schema(table.columns.iter().map(Column::field).collect());
+        (table.name.clone(), Arc::new(LookupTable { address: address.clone(), table, schema }) as _)
+    };
+    Ok(Opened::Catalog(Catalog::of_tables(catalog.tables.into_iter().map(provider).collect()), catalog.default_schema))
+}
+
+#[derive(Debug)]
+struct LookupTable {
+    address: Address,
+    table: Table,
+    schema: SchemaRef,
+}
+
+#[async_trait]
+impl TableProvider for LookupTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// Projections and limits run on the server. Filters do not: its collations would give other answers.
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        let mut table = self.table.clone();
+        if let Some(positions) = projection {
+            table.columns = positions.iter().map(|&position| self.table.columns[position].clone()).collect();
+        }
+        let read = Read { address: self.address.clone(), table, limit };
+        scan::plan(project_schema(&self.schema, projection)?, vec![Arc::new(read)], None, limit)
+    }
+}
+
+struct Read {
+    address: Address,
+    table: Table,
+    limit: Option<usize>,
+}
+
+#[async_trait]
+impl Producer for Read {
+    async fn produce(&self, output: Output) -> Result<()> {
+        let mut batches = self.address.read(&self.table, self.limit);
+        while let Some(batch) = batches.try_next().await? {
+            output.send(batch).await?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Read {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", self.table.name, self.address)
+    }
+}
