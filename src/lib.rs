@@ -29,6 +29,8 @@ mod stored;
 mod suggest;
 mod target;
 
+/// The version of DataFusion and Arrow that [`Session::register`] and [`Outcome::Rows`] work with.
+pub use datafusion;
 pub use ops::{
     Applied, Delta, DifferingRow, Event, FoundBy, Legs, Outcome, Progress, Report, Rollback, Session, Settings,
     ShardCounts, Statement, TablePlan, TableReport,

@@ -4,10 +4,12 @@ mod allocator;
 mod arguments;
 mod output;
 mod progress;
+mod prompt;
 mod rows;
 mod shell;
 mod summary;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,12 +69,16 @@ fn start(arguments: Arguments) -> Result<u8> {
 
 async fn run(arguments: Arguments) -> Result<u8> {
     let (display, stop) = (Arc::new(Display::new(arguments.flags.json)), CancellationToken::new());
-    stop_on_signal(stop.clone()).map_err(Error::internal)?;
+    let is_prompt = matches!(arguments.verb, Verb::Sql { query: None, .. }) && std::io::stdin().is_terminal();
+    stop_on_signal(stop.clone(), is_prompt).map_err(Error::internal)?;
     let settings = arguments.settings()?;
     let state = settings.state.clone();
     let mut session = Session::new(settings).with_progress(display.clone()).with_stop(stop.clone());
     if let Verb::Sql { query, format } = &arguments.verb {
         let format = if arguments.flags.json { Format::Json } else { *format };
+        if is_prompt {
+            return prompt::run(session, format, &display, &stop).await.map(|()| EQUAL);
+        }
         let ended = stop.run_until_cancelled(shell::run(&mut session, query.as_deref(), format)).await;
         return ended.unwrap_or_else(|| Err(Error::usage("interrupted"))).map(|()| EQUAL);
     }
@@ -114,14 +120,15 @@ fn print_json(report: &Report, differing_rows: &[DifferingRow]) -> Result<()> {
     print(&(serde_json::to_string_pretty(&Document { report, differing_rows }).map_err(Error::internal)? + "\n"))
 }
 
-fn stop_on_signal(stop: CancellationToken) -> std::io::Result<()> {
+/// At the prompt, Ctrl-C is for the running statement alone.
+fn stop_on_signal(stop: CancellationToken, is_prompt: bool) -> std::io::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // With a handler in place, passing the limit on file size is an error like a full disk, and not a silent death.
     let file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     tokio::spawn(async move {
         let _kept = file_too_large;
         loop {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            tokio::select! { _ = interrupt.recv(), if !is_prompt => {}, _ = terminate.recv() => {} }
             // A second signal does not wait. That is as safe as a kill.
             if stop.is_cancelled() {
                 std::process::exit(FAILED.into());

@@ -22,23 +22,26 @@ enum Printer {
     Json(Box<json::ArrayWriter<Vec<u8>>>),
 }
 
+/// Returns how many there were.
 pub(super) async fn print(
     schema: SchemaRef,
     mut batches: BoxStream<'_, Result<RecordBatch>>,
     format: Format,
-) -> Result<()> {
+) -> Result<u64> {
     let unprintable = |cause| Error::usage(format!("the result cannot be printed in this format: {cause}"));
     let mut printer = match format {
         Format::Table => Printer::Table { page: Vec::new(), has_printed: false },
         Format::Csv => Printer::Csv { has_printed: false },
         Format::Json => Printer::Json(Box::new(json::WriterBuilder::new().with_explicit_nulls(true).build(Vec::new()))),
     };
+    let mut rows = 0;
     while let Some(batch) = batches.try_next().await? {
+        rows += batch.num_rows() as u64;
         if print_bytes(&printer.push(batch).map_err(unprintable)?)? == Reader::Gone {
-            return Ok(());
+            return Ok(rows);
         }
     }
-    print_bytes(&printer.finish(schema).map_err(unprintable)?).map(drop)
+    print_bytes(&printer.finish(schema).map_err(unprintable)?).map(|_| rows)
 }
 
 impl Printer {

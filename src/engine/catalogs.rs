@@ -6,15 +6,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{CatalogProvider, SchemaProvider, Session, TableProvider};
-use datafusion::datasource::TableType;
+use datafusion::datasource::{TableType, ViewTable, provider_as_source};
 use datafusion::error::Result as EngineResult;
+use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::prelude::Expr;
+use datafusion::prelude::{Expr, SessionContext, ident};
 use redferry_columns::loaded_schema;
 use redferry_core::{Error, Generation, Mapping, Result, TableName, TargetNames, target_columns};
 
-use super::fault::to_engine;
+use super::fault::{from_engine, to_engine};
 use super::files::FileTable;
+use super::foreign::ForeignTable;
 use super::source_table::SourceTable;
 use super::{Notify, target_table};
 use crate::source::Source;
@@ -27,19 +29,21 @@ enum Entry {
     Loaded(Target, Mapping),
     /// Redshift does not keep the mapping, so it comes from the generation of this name.
     InRedshift(Target, StagedTable, String),
+    Foreign(ForeignTable),
 }
 
 impl Entry {
-    async fn open(&self) -> Result<Arc<dyn TableProvider>> {
-        Ok(match self {
+    async fn open(&self) -> Result<Option<Arc<dyn TableProvider>>> {
+        Ok(Some(match self {
             Self::Open(table) => table.clone(),
+            Self::Foreign(table) => return table.open().await,
             Self::Loaded(target, mapping) => target_table::open(target, mapping).await?,
             Self::InRedshift(target, stage, id) => {
                 let lost =
                     || Error::damaged(format!("the stage has lost {}, which describes the table", stage.shown(id)));
                 target_table::open(target, &stage.generation(id).await?.ok_or_else(lost)?.mapping).await?
             }
-        })
+        }))
     }
 }
 
@@ -83,7 +87,7 @@ impl SchemaProvider for Tables {
 
     async fn table(&self, name: &str) -> EngineResult<Option<Arc<dyn TableProvider>>> {
         match self.0.get(name) {
-            Some(entry) => entry.open().await.map(Some).map_err(to_engine),
+            Some(entry) => entry.open().await.map_err(to_engine),
             None => Ok(None),
         }
     }
@@ -116,7 +120,20 @@ impl SchemaProvider for Unlisted {
     }
 }
 
-/// Columns under the names by which a query finds them: in lower case, and as in the target where that would clash.
+/// Tables under the names by which a query finds them: in lower case, and as in the target where that would clash.
+pub(super) fn folded_names<T>(tables: Vec<(TableName, T)>) -> Vec<(TableName, T)> {
+    let lowered = |name: &TableName| TableName::new(name.schema.to_lowercase(), name.name.to_lowercase());
+    let mut uses: HashMap<_, usize> = HashMap::new();
+    tables.iter().for_each(|(name, _)| *uses.entry(lowered(name)).or_default() += 1);
+    let targets = TargetNames::new(tables.iter().map(|(name, _)| name));
+    let fold = |(own, table)| {
+        let name = lowered(&own);
+        (targets.get(&own).filter(|_| uses[&name] > 1).cloned().unwrap_or(name), table)
+    };
+    tables.into_iter().map(fold).collect()
+}
+
+/// The same for columns.
 pub(super) fn folded_schema(fields: Vec<Field>) -> SchemaRef {
     let mut uses: HashMap<_, usize> = HashMap::new();
     fields.iter().for_each(|field| *uses.entry(field.name().to_lowercase()).or_default() += 1);
@@ -126,6 +143,24 @@ pub(super) fn folded_schema(fields: Vec<Field>) -> SchemaRef {
         field.with_name(if uses[&lowered] == 1 { lowered } else { target })
     };
     Arc::new(Schema::new(fields.into_iter().zip(targets).map(fold).collect::<Vec<_>>()))
+}
+
+/// The table, or a view of it whose columns have the names of [`folded_schema`].
+pub(super) fn with_folded_names(table: Arc<dyn TableProvider>) -> Result<Arc<dyn TableProvider>> {
+    let own = table.schema();
+    let folded = folded_schema(own.fields().iter().map(|field| field.as_ref().clone()).collect());
+    if own.fields() == folded.fields() {
+        return Ok(table);
+    }
+    let renamed = own.fields().iter().zip(folded.fields()).map(|(own, folded)| ident(own.name()).alias(folded.name()));
+    let plan = LogicalPlanBuilder::scan("rows", provider_as_source(table), None)
+        .and_then(|scan| scan.project(renamed)?.build());
+    Ok(Arc::new(ViewTable::new(plan.map_err(from_engine)?, None)))
+}
+
+/// Where a context keeps what it creates itself, such as views.
+pub(super) fn default_catalog(context: &SessionContext) -> Option<Arc<dyn CatalogProvider>> {
+    context.catalog(&context.copied_config().options().catalog.default_catalog)
 }
 
 #[derive(Debug, Default)]
@@ -140,16 +175,8 @@ impl Catalog {
         Self(schemas.into_iter().map(|(name, tables)| (name, Arc::new(tables))).collect())
     }
 
-    /// Tables go by their names in lower case, and as in the target where that would clash.
     pub(super) fn of_tables(tables: Vec<(TableName, Arc<dyn TableProvider>)>) -> Self {
-        let lowered = |name: &TableName| TableName::new(name.schema.to_lowercase(), name.name.to_lowercase());
-        let mut uses: HashMap<_, usize> = HashMap::new();
-        tables.iter().for_each(|(name, _)| *uses.entry(lowered(name)).or_default() += 1);
-        let targets = TargetNames::new(tables.iter().map(|(name, _)| name));
-        Self::new(tables.into_iter().map(|(own, table)| {
-            let name = lowered(&own);
-            (targets.get(&own).filter(|_| uses[&name] > 1).cloned().unwrap_or(name), Entry::Open(table))
-        }))
+        Self::new(folded_names(tables).into_iter().map(|(name, table)| (name, Entry::Open(table))))
     }
 
     pub(super) fn of_source(source: &Arc<dyn Source>, connections: usize, notify: &Notify) -> Self {
@@ -169,17 +196,30 @@ impl Catalog {
         })))
     }
 
-    pub(super) async fn of_target(target: &Target, stage: impl Future<Output = Result<Stage>>) -> Result<Self> {
-        if let Target::Local(warehouse) = target {
-            let entry = |mapping: Mapping| (mapping.target.clone(), Entry::Loaded(target.clone(), mapping));
-            return Ok(Self::new(warehouse.tables()?.into_iter().map(|published| entry(published.mapping))));
-        }
-        let stage = stage.await?;
-        Ok(Self::new(target.standings().await?.into_iter().filter_map(|standing| {
-            let (generation, name) = (standing.history.live()?.generation.clone(), standing.history.target);
-            Some((name.clone(), Entry::InRedshift(target.clone(), stage.table(&name), generation)))
-        })))
+    /// What redferry has published, and whatever else the target holds.
+    pub(super) async fn of_target(
+        target: &Target,
+        stage: impl Future<Output = Result<Stage>>,
+        notify: &Notify,
+    ) -> Result<Self> {
+        let (published, others) = tokio::try_join!(published(target, stage), ForeignTable::all(target, notify))?;
+        // Of two entries with one name, the later stays.
+        Ok(Self::new(others.into_iter().map(|(name, table)| (name, Entry::Foreign(table))).chain(published)))
     }
+}
+
+async fn published(target: &Target, stage: impl Future<Output = Result<Stage>>) -> Result<Vec<(TableName, Entry)>> {
+    if let Target::Local(warehouse) = target {
+        let entry = |mapping: Mapping| (mapping.target.clone(), Entry::Loaded(target.clone(), mapping));
+        return Ok(warehouse.tables()?.into_iter().map(|published| entry(published.mapping)).collect());
+    }
+    let stage = stage.await?;
+    let standings = target.standings().await?.into_iter().filter(|standing| standing.is_present);
+    let entries = standings.filter_map(|standing| {
+        let (generation, name) = (standing.history.live()?.generation.clone(), standing.history.target);
+        Some((name.clone(), Entry::InRedshift(target.clone(), stage.table(&name), generation)))
+    });
+    Ok(entries.collect())
 }
 
 impl CatalogProvider for Catalog {

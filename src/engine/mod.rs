@@ -8,6 +8,7 @@ mod diff;
 mod fault;
 mod file_reader;
 mod files;
+mod foreign;
 mod load;
 mod query;
 mod scan;
@@ -25,7 +26,7 @@ pub(crate) use checksum::checksum_files;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 pub(crate) use diff::{Side, differing_rows};
-pub(crate) use query::{Query, QueryEngine};
+pub(crate) use query::{Draft, Query, QueryEngine};
 use redferry_core::{HashEncoding, Result};
 pub(crate) use shadow::{Holdings, Shadow, check_equal, difference, whole_sum};
 pub(crate) use shard::{ShardPlan, Worker};
@@ -59,8 +60,12 @@ fn context(config: SessionConfig) -> Result<SessionContext> {
     // A cached footer would hide a file that was changed in place, and the cache would grow with the data.
     let runtime = RuntimeEnvBuilder::new().with_metadata_cache_limit(0).build_arc().map_err(fault::from_engine)?;
     let context = SessionContext::new_with_config_rt(config, runtime);
+    register_functions(&context);
+    Ok(context)
+}
+
+fn register_functions(context: &SessionContext) {
     for encoding in [HashEncoding::Utf8, HashEncoding::Utf16] {
         context.register_udf(redferry_udfs::row_hash(encoding));
     }
-    Ok(context)
 }

@@ -9,15 +9,16 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::plan_datafusion_err;
 use datafusion::datasource::TableType;
-use datafusion::error::Result as EngineResult;
+use datafusion::error::{DataFusionError, Result as EngineResult};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::Expr;
-use redferry_core::{Column, Result};
+use redferry_core::{Column, Error, Result};
 
-use super::Notify;
+use super::fault::to_engine;
 use super::scan::{self, AsTheyAre, Output, Producer};
 use super::source_table::query_schema;
-use crate::source::Pool;
+use super::{CONNECTIONS_OF_A_QUERY, Notify};
+use crate::source::{Address, Pool};
 
 pub(super) const NAME: &str = "source_query";
 
@@ -27,13 +28,55 @@ pub(super) struct DescribedQueries(pub(super) HashMap<String, SourceQuery>);
 
 impl TableFunctionImpl for DescribedQueries {
     fn call_with_args(&self, call: TableFunctionArgs<'_, '_>) -> EngineResult<Arc<dyn TableProvider>> {
-        let query = match call.exprs() {
-            [Expr::Literal(text, _)] => text.try_as_str().flatten().and_then(|text| self.0.get(text)),
-            _ => None,
+        Ok(Arc::new(self.0.get(argument(call.exprs())?).ok_or_else(misused)?.clone()))
+    }
+}
+
+fn argument(arguments: &[Expr]) -> EngineResult<&str> {
+    let [Expr::Literal(text, _)] = arguments else { return Err(misused()) };
+    text.try_as_str().flatten().ok_or_else(misused)
+}
+
+fn misused() -> DataFusionError {
+    plan_datafusion_err!("{NAME} takes one string, as in {NAME}('select * from dbo.orders')")
+}
+
+/// For a caller's own context, whose statements redferry does not see beforehand. Planning waits for the server.
+pub(super) struct DescribedOnCall {
+    address: Address,
+    pool: Arc<Pool>,
+    notify: Notify,
+}
+
+impl DescribedOnCall {
+    pub(super) fn new(address: &Address, notify: &Notify) -> Self {
+        let pool = Arc::new(Pool::new(address.clone(), CONNECTIONS_OF_A_QUERY));
+        Self { address: address.clone(), pool, notify: notify.clone() }
+    }
+
+    /// On a thread, a runtime and a connection of its own, because the caller's runtime may have only this thread.
+    fn describe(&self, text: &str) -> Result<Vec<Column>> {
+        let describe = || {
+            let runtime =
+                tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::internal)?;
+            runtime.block_on(async { Pool::new(self.address.clone(), 1).describe(text).await })
         };
-        let query = query
-            .ok_or_else(|| plan_datafusion_err!("{NAME} takes one string, as in {NAME}('select * from dbo.orders')"))?;
-        Ok(Arc::new(query.clone()))
+        let ended = std::thread::scope(|threads| threads.spawn(describe).join());
+        ended.unwrap_or_else(|_| Err(Error::internal("the driver failed")))
+    }
+}
+
+impl TableFunctionImpl for DescribedOnCall {
+    fn call_with_args(&self, call: TableFunctionArgs<'_, '_>) -> EngineResult<Arc<dyn TableProvider>> {
+        let text = argument(call.exprs())?;
+        let columns = self.describe(text).map_err(to_engine)?;
+        Ok(Arc::new(SourceQuery { pool: self.pool.clone(), text: text.into(), columns, notify: self.notify.clone() }))
+    }
+}
+
+impl fmt::Debug for DescribedOnCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(NAME)
     }
 }
 

@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::prelude::SessionContext;
 use futures::FutureExt;
 use futures::stream::BoxStream;
 pub use progress::{Event, Progress};
@@ -78,6 +79,7 @@ impl fmt::Debug for Statement {
         match self {
             Self::Demo => f.write_str("Demo"),
             Self::Migrate => f.write_str("Migrate"),
+            Self::Sync => f.write_str("Sync"),
             Self::Verify => f.write_str("Verify"),
             Self::Status => f.write_str("Status"),
             Self::Rollback(depth) => f.debug_tuple("Rollback").field(depth).finish(),
@@ -148,14 +150,30 @@ impl Session {
         self
     }
 
-    /// Once `stop` is cancelled, a migration ends at once with what it has finished, ready to resume.
+    /// Once `stop` is cancelled, a migration ends at once with what it has finished, ready to resume, and a
+    /// query ends with an error.
     #[must_use]
     pub fn with_stop(mut self, stop: CancellationToken) -> Self {
         self.scope.stop = stop;
         self
     }
 
+    /// Gives a DataFusion context of your own the catalogs `source`, `stage` and `target`, whatever this session has
+    /// attached, and redferry's functions. They list the tables that there are now; call it again after a run.
+    ///
+    /// The context keeps its own settings, memory pool and rules of SQL. Names are in lower case.
+    pub async fn register(&self, context: &SessionContext) -> Result<()> {
+        self.scope.settings.check()?;
+        self.scope.unless_stopped(self.queries.register(&self.scope, context).boxed()).await
+    }
+
+    /// For an editor: where the word before the byte `cursor` starts, and the names or keywords that could replace it.
+    pub async fn complete(&mut self, text: &str, cursor: usize) -> (usize, Vec<String>) {
+        self.queries.complete(&self.scope, text, cursor).boxed().await.unwrap_or((cursor, Vec::new()))
+    }
+
     pub async fn execute(&mut self, statement: Statement) -> Result<Outcome> {
+        self.queries.forget_completions();
         let scope = &self.scope;
         scope.settings.check()?;
         let reported = |report| Outcome::Report(Box::new(report));

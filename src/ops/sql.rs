@@ -1,15 +1,21 @@
 //! `sql` and `ATTACH`: opens what a query names, and runs it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
-use futures::{StreamExt, TryStreamExt, stream};
-use redferry_core::{Error, Result};
+use datafusion::prelude::SessionContext;
+use futures::stream::BoxStream;
+use futures::{StreamExt, stream};
+use redferry_core::{Error, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
 
 use super::places::Places;
-use super::{Outcome, Scope, status};
-use crate::engine::{CONNECTIONS_OF_A_QUERY, Notify, Query, QueryEngine};
+use super::{Event, Outcome, Scope, status};
+use crate::engine::{CONNECTIONS_OF_A_QUERY, Draft, Notify, Query, QueryEngine};
 use crate::source::{Pool, SourceSpec};
 
 /// What the queries of a session share. It is opened by the first that needs it.
@@ -17,6 +23,10 @@ use crate::source::{Pool, SourceSpec};
 pub(super) struct Queries {
     engine: Option<QueryEngine>,
     source: OpenSource,
+    /// The catalogs that completion has opened since the last statement.
+    completed: HashSet<&'static str>,
+    /// The last query that named a table with FROM.
+    earlier: String,
 }
 
 /// What is kept open of the source, for as long as the settings choose the same one.
@@ -40,7 +50,45 @@ impl Queries {
         let (settings, mut query) = (&scope.settings, Query::new(text)?);
         let engine = self.open(scope, &mut query).await?;
         let stream = engine.run(&query, settings.compression.unwrap_or_default(), settings.dry_run).await?;
-        Ok(Outcome::Rows { schema: stream.schema(), batches: stream.map_err(QueryEngine::fault).boxed() })
+        if text.to_lowercase().contains("from") {
+            self.earlier = text.into();
+        }
+        Ok(Outcome::Rows { schema: stream.schema(), batches: until_stopped(stream, scope.stop.clone()) })
+    }
+
+    /// Any statement may change what tables there are.
+    pub(super) fn forget_completions(&mut self) {
+        self.completed.clear();
+    }
+
+    /// A catalog that cannot be opened offers nothing. The statement will say why.
+    pub(super) async fn complete(&mut self, scope: &Scope, text: &str, cursor: usize) -> Option<(usize, Vec<String>)> {
+        let draft = Draft::new(text, cursor, &self.earlier)?;
+        // The engine keeps the scope that made it, and this one prints nothing over the line that is being typed.
+        engine_in(&mut self.engine, scope).ok()?;
+        let quiet = Scope { progress: Arc::new(|_: Event<'_>| {}), ..scope.clone() };
+        for catalog in ["source", "stage", "target"].into_iter().filter(|catalog| draft.needs(catalog)) {
+            if self.completed.insert(catalog) {
+                let _ = self.open(&quiet, &mut Query::new(&format!("{catalog}.")).ok()?).await;
+            }
+        }
+        Some((draft.start, self.engine.as_ref()?.completions(&draft).await))
+    }
+
+    pub(super) async fn register(&self, scope: &Scope, context: &SessionContext) -> Result<()> {
+        let (places, engine) = (Places::of(scope)?, QueryEngine::on(context, Notify(scope.notifier())));
+        if let Ok(source) = places.source() {
+            engine.attach_source(&source.open(CONNECTIONS_OF_A_QUERY).await?, scope.settings.connections);
+            if let SourceSpec::Server(address) = source {
+                engine.attach_server(address);
+            }
+        }
+        engine.attach_stage(&places.open_stage().await?).await?;
+        engine.attach_target(&places.open_target(scope).await?, places.open_stage()).await?;
+        if places.memo.is_some() {
+            engine.attach_rows("shard_state", status::shard_state(&scope.settings).await?)?;
+        }
+        self.engine.iter().try_for_each(|own| engine.attach_all_of(own))
     }
 
     /// Opens what the statement names and plans it, but runs nothing.
@@ -100,6 +148,16 @@ impl Queries {
         }
         Ok(engine)
     }
+}
+
+/// Ending the stream drops the query, which ends its reads.
+fn until_stopped(rows: SendableRecordBatchStream, stop: CancellationToken) -> BoxStream<'static, Result<RecordBatch>> {
+    let next = |(mut rows, stop): (SendableRecordBatchStream, CancellationToken)| async move {
+        let batch = stop.run_until_cancelled(rows.next()).await;
+        let batch = batch.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted"))?;
+        Ok(batch.transpose().map_err(QueryEngine::fault)?.map(|batch| (batch, (rows, stop))))
+    };
+    stream::try_unfold((rows, stop), next).fuse().boxed()
 }
 
 fn engine_in<'a>(kept: &'a mut Option<QueryEngine>, scope: &Scope) -> Result<&'a QueryEngine> {

@@ -11,7 +11,8 @@ use async_trait::async_trait;
 use redferry_core::{
     Bounds, Catalog, Column, HashEncoding, LoadSample, Mark, Result, Shard, ShardSize, SourceSum, TableName,
 };
-use redferry_mssql::{Address, Database};
+pub(crate) use redferry_mssql::Address;
+use redferry_mssql::Database;
 pub(crate) use redferry_mssql::{BatchSink, Check, Pool};
 
 use crate::location::Location;

@@ -5,18 +5,16 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
-use datafusion::datasource::{ViewTable, provider_as_source};
-use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::parquet::arrow::ParquetRecordBatchStreamBuilder;
+use datafusion::parquet::arrow::async_reader::AsyncFileReader;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use datafusion::prelude::ident;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 use redferry_core::{Error, ErrorKind, Result};
 
 use super::csv::CsvTable;
 use super::csv_reader::CsvOptions;
-use crate::engine::catalogs::folded_schema;
+use crate::engine::catalogs::with_folded_names;
 use crate::engine::fault::from_engine;
 use crate::engine::files::FileTable;
 use crate::location::{Aws, FileSet, Location, Store, causes};
@@ -89,20 +87,13 @@ pub(in crate::engine) async fn parquet_table(set: FileSet) -> Result<Arc<dyn Tab
             return Err(other_columns(&set.store, &set.files[0], file));
         }
     }
-    let (own, folded) = (Arc::new(Schema::new(fields.clone())), folded_schema(fields));
-    let table = Arc::new(FileTable::with_schema(own.clone(), set));
-    if own == folded {
-        return Ok(table);
-    }
-    let renamed = own.fields().iter().zip(folded.fields()).map(|(own, folded)| ident(own.name()).alias(folded.name()));
-    let plan = LogicalPlanBuilder::scan("files", provider_as_source(table), None)
-        .and_then(|scan| scan.project(renamed)?.build());
-    Ok(Arc::new(ViewTable::new(plan.map_err(from_engine)?, None)))
+    with_folded_names(Arc::new(FileTable::with_schema(Arc::new(Schema::new(fields)), set)))
 }
 
 async fn columns_of(FileSet { store, files }: FileSet) -> Result<Vec<Field>> {
     let reader = store.create_reader(0, files[0].clone().into(), None, &ExecutionPlanMetricsSet::new());
-    let footer = ParquetRecordBatchStreamBuilder::new(reader.map_err(from_engine)?).await.map_err(|error| {
+    let reader: Box<dyn AsyncFileReader> = reader.map_err(from_engine)?;
+    let footer = ParquetRecordBatchStreamBuilder::new(reader).await.map_err(|error| {
         let not_parquet = || Error::usage(format!("{} cannot be read: {error}", store.shown(&files[0].location)));
         causes(&error).find_map(|cause| cause.downcast_ref::<Error>()).cloned().unwrap_or_else(not_parquet)
     })?;

@@ -25,7 +25,8 @@ pub(super) async fn open(address: &Address) -> Result<Opened> {
         let schema = folded_schema(table.columns.iter().map(Column::field).collect());
         (table.name.clone(), Arc::new(LookupTable { address: address.clone(), table, schema }) as _)
     };
-    Ok(Opened::Catalog(Catalog::of_tables(catalog.tables.into_iter().map(provider).collect()), catalog.default_schema))
+    let tables = Catalog::of_tables(catalog.tables.into_iter().map(provider).collect());
+    Ok(Opened::Catalog(Arc::new(tables), catalog.default_schema))
 }
 
 #[derive(Debug)]

@@ -15,8 +15,9 @@ use datafusion::prelude::SessionContext;
 use redferry_core::{Error, Result};
 
 use self::csv_reader::CsvOptions;
+pub(super) use self::files::parquet_table;
 use super::Notify;
-use super::catalogs::{Catalog, Unlisted};
+use super::catalogs::{Catalog, Unlisted, default_catalog};
 use super::fault::from_engine;
 use crate::location::Aws;
 use crate::source::SourceSpec;
@@ -56,15 +57,22 @@ pub(crate) fn shown_location(location: &str) -> String {
     Spec::parse(location).map_or_else(|_| "<an address that cannot be read>".into(), |spec| spec.to_string())
 }
 
+#[derive(Clone)]
 enum Opened {
     Table(Arc<dyn TableProvider>),
     /// With the schema whose tables go by `name.table` too.
-    Catalog(Catalog, Option<String>),
+    Catalog(Arc<Catalog>, Option<String>),
 }
 
-/// The shown location of each attached name. It is kept in the context's configuration.
+/// The shown location of each attached name, and what is there. It is kept in the context's configuration.
 #[derive(Clone, Default)]
-struct Attached(HashMap<String, String>);
+struct Attached(HashMap<String, (String, Opened)>);
+
+impl Attached {
+    fn to(context: &SessionContext) -> Self {
+        context.copied_config().get_extension::<Self>().as_deref().cloned().unwrap_or_default()
+    }
+}
 
 /// Opens `location`, and makes it the table or the catalog `name` of the context. The same location again is opened
 /// anew, so that a changed file or a new table is seen.
@@ -77,26 +85,36 @@ pub(crate) async fn attach(
     notify: &Notify,
 ) -> Result<()> {
     let (name, spec) = (name.to_lowercase(), Spec::parse(location)?);
-    let mut attached = context.copied_config().get_extension::<Attached>().as_deref().cloned().unwrap_or_default();
-    if attached.0.get(&name) != Some(&spec.to_string()) {
-        check_free(context, &name, &attached)?;
-    }
-    let opened = open(&spec, aws, connections, notify).await?;
-    register(context, &name, opened).map_err(from_engine)?;
-    attached.0.insert(name, spec.to_string());
+    check_free(context, &name, &spec.to_string())?;
+    keep(context, name, spec.to_string(), open(&spec, aws, connections, notify).await?)
+}
+
+/// Attaches to `other` all that is attached to `context`, without opening it again.
+pub(super) fn share(context: &SessionContext, other: &SessionContext) -> Result<()> {
+    Attached::to(context).0.into_iter().try_for_each(|(name, (location, opened))| {
+        check_free(other, &name, &location)?;
+        keep(other, name, location, opened)
+    })
+}
+
+fn keep(context: &SessionContext, name: String, location: String, opened: Opened) -> Result<()> {
+    register(context, &name, opened.clone()).map_err(from_engine)?;
+    let mut attached = Attached::to(context);
+    attached.0.insert(name, (location, opened));
     context.state_ref().write().config_mut().set_extension(Arc::new(attached));
     Ok(())
 }
 
-fn check_free(context: &SessionContext, name: &str, attached: &Attached) -> Result<()> {
+fn check_free(context: &SessionContext, name: &str, location: &str) -> Result<()> {
     let is_used = context.catalog(name).is_some()
         || default_catalog(context).is_some_and(|catalog| catalog.schema(name).is_some())
         || context.table_exist(TableReference::bare(name)).unwrap_or(false);
-    let fault = match attached.0.get(name) {
+    let fault = match Attached::to(context).0.get(name) {
         _ if name.is_empty() => "the name is empty".into(),
         _ if RESERVED.contains(&name) => format!("the name {name} is reserved"),
         _ if !is_used => return Ok(()),
-        Some(location) => format!("the name {name} is taken by {location}"),
+        Some((held, _)) if held == location => return Ok(()),
+        Some((held, _)) => format!("the name {name} is taken by {held}"),
         None => format!("the name {name} is taken by a table, a view or a schema"),
     };
     Err(Error::usage(fault).with_hint("Attach it under another name"))
@@ -119,11 +137,7 @@ async fn open(spec: &Spec, aws: &Aws, connections: usize, notify: &Notify) -> Re
             })?
         }
     };
-    Ok(Opened::Catalog(Catalog::of_source(&source, connections, notify), Some("dbo".into())))
-}
-
-fn default_catalog(context: &SessionContext) -> Option<Arc<dyn CatalogProvider>> {
-    context.catalog(&context.copied_config().options().catalog.default_catalog)
+    Ok(Opened::Catalog(Arc::new(Catalog::of_source(&source, connections, notify)), Some("dbo".into())))
 }
 
 fn register(context: &SessionContext, name: &str, opened: Opened) -> datafusion::error::Result<()> {
@@ -138,7 +152,7 @@ fn register(context: &SessionContext, name: &str, opened: Opened) -> datafusion:
             if let Some((default_catalog, tables)) = default_catalog(context).zip(tables) {
                 default_catalog.register_schema(name, Arc::new(Unlisted(tables)))?;
             }
-            context.register_catalog(name, Arc::new(catalog));
+            context.register_catalog(name, catalog);
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::error::ArrowError;
 use datafusion::common::tree_node::TreeNodeRecursion::{Continue, Stop};
 use datafusion::error::{DataFusionError, Result as EngineResult};
 use datafusion::execution::SendableRecordBatchStream;
@@ -32,6 +33,14 @@ pub(crate) fn limit_memory(context: &SessionContext, megabytes: u64) -> Result<(
 
 pub(super) fn is_exhausted(error: &DataFusionError) -> bool {
     matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
+}
+
+/// Tables fail with errors of their store, so this is most likely about a spill file.
+pub(super) fn is_of_a_file(error: &DataFusionError) -> bool {
+    match error.find_root() {
+        DataFusionError::ArrowError(cause, _) => matches!(**cause, ArrowError::IoError(..)),
+        root => matches!(root, DataFusionError::IoError(_)),
+    }
 }
 
 /// Whether the plan has a join, and a failed attempt at it leaves nothing behind.

@@ -48,7 +48,7 @@ pub(super) fn explained(error: DataFusionError, context: &SessionContext, query:
 }
 
 /// Every table of the catalogs that are open.
-pub(super) fn table_names(context: &SessionContext) -> Vec<TableReference> {
+fn table_names(context: &SessionContext) -> Vec<TableReference> {
     let mut names = Vec::new();
     for (catalog, schemas) in context.catalog_names().iter().filter_map(|it| Some((it, context.catalog(it)?))) {
         for (schema, tables) in schemas.schema_names().iter().filter_map(|it| Some((it, schemas.schema(it)?))) {
@@ -61,12 +61,19 @@ pub(super) fn table_names(context: &SessionContext) -> Vec<TableReference> {
 }
 
 /// As a user would write it, which is without the parts that go without saying.
-pub(super) fn written(table: &TableReference) -> String {
+fn written(table: &TableReference) -> String {
     table.to_quoted_string().trim_start_matches("datafusion.").trim_start_matches("public.").into()
 }
 
 /// The table's own name decides, and its catalog and schema choose among equals.
 fn nearest_table(context: &SessionContext, wanted: &TableReference) -> Option<String> {
+    // A catalog is opened only when it is named, so a mistyped one has no tables to look at.
+    if let TableReference::Full { catalog, schema, table } = wanted
+        && let Some(near) =
+            nearest(catalog, ["source", "stage", "target"]).filter(|_| context.catalog(catalog).is_none())
+    {
+        return Some(written(&TableReference::full(near, schema.clone(), table.clone())));
+    }
     let mut tables = table_names(context);
     let catalog = wanted.catalog().or(wanted.schema());
     if tables.iter().any(|table| table.catalog() == catalog) {

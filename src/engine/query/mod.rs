@@ -1,13 +1,16 @@
 //! Runs a user's SQL over the catalogs.
 
+mod completion;
 mod memory;
 mod mistakes;
 mod set_operations;
+mod show;
 mod text;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use completion::Draft;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::{MemTable, MemorySchemaProvider};
 use datafusion::common::{Column, TableReference};
@@ -17,20 +20,17 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{Expr, SessionConfig, SessionContext};
 pub(crate) use memory::limit_memory;
-use redferry_core::{Compression, Error, Result};
+use redferry_core::{Compression, Error, ErrorKind, Result};
 pub(crate) use text::Query;
 
-use super::catalogs::Catalog;
+use super::catalogs::{Catalog, default_catalog};
 use super::fault::{from_engine, to_engine};
-use super::source_query::{self, DescribedQueries, SourceQuery};
-use super::{Notify, attach, context, copy};
+use super::source_query::{self, DescribedOnCall, DescribedQueries, SourceQuery};
+use super::{Notify, attach, context, copy, register_functions};
 use crate::location::Aws;
-use crate::source::{Pool, Source};
+use crate::source::{Address, Pool, Source};
 use crate::stage::Stage;
 use crate::target::Target;
-
-/// The catalog of whatever a session creates itself, such as views.
-const SESSION_CATALOG: &str = "datafusion";
 
 /// It lives as long as its session, so that a view or a setting of one statement holds for the next.
 pub(crate) struct QueryEngine {
@@ -43,6 +43,26 @@ impl QueryEngine {
     pub(crate) fn new(notify: Notify) -> Result<Self> {
         let context = context(SessionConfig::new().with_information_schema(true))?;
         Ok(Self { context, notify, memory_mb: None })
+    }
+
+    /// Works on a context of the library's caller, whose settings it leaves as they are.
+    pub(crate) fn on(context: &SessionContext, notify: Notify) -> Self {
+        register_functions(context);
+        Self { context: context.clone(), notify, memory_mb: None }
+    }
+
+    /// Gives this engine what was attached to the other.
+    pub(crate) fn attach_all_of(&self, other: &Self) -> Result<()> {
+        attach::share(&other.context, &self.context)
+    }
+
+    /// Offers `source_query` to statements that do not pass through [`Self::describe_source_queries`].
+    pub(crate) fn attach_server(&self, address: &Address) {
+        self.context.register_udtf(source_query::NAME, Arc::new(DescribedOnCall::new(address, &self.notify)));
+    }
+
+    pub(crate) async fn completions(&self, draft: &Draft) -> Vec<String> {
+        draft.completions(&self.context).await
     }
 
     pub(crate) fn keep_within(&mut self, memory_mb: Option<u64>) -> Result<()> {
@@ -75,19 +95,18 @@ impl QueryEngine {
         target: &Target,
         stage: impl Future<Output = Result<Stage>>,
     ) -> Result<()> {
-        self.context.register_catalog("target", Arc::new(Catalog::of_target(target, stage).await?));
+        self.context.register_catalog("target", Arc::new(Catalog::of_target(target, stage, &self.notify).await?));
         Ok(())
     }
 
     /// Makes `rows` the table `redferry.<name>`.
     pub(crate) fn attach_rows(&self, name: &str, rows: RecordBatch) -> Result<()> {
         let attach = || {
-            if let Some(catalog) =
-                self.context.catalog(SESSION_CATALOG).filter(|catalog| catalog.schema("redferry").is_none())
+            if let Some(catalog) = default_catalog(&self.context).filter(|catalog| catalog.schema("redferry").is_none())
             {
                 catalog.register_schema("redferry", Arc::new(MemorySchemaProvider::new()))?;
             }
-            let name = TableReference::full(SESSION_CATALOG, "redferry", name);
+            let name = TableReference::partial("redferry", name);
             self.context.deregister_table(name.clone())?;
             self.context.register_table(name, Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?))
         };
@@ -153,7 +172,13 @@ impl QueryEngine {
                 "Raise it, or ask for less; for a large join, first SET datafusion.optimizer.prefer_hash_join = false",
             );
         }
-        from_engine(error)
+        let is_io = memory::is_of_a_file(&error);
+        match from_engine(error) {
+            error if is_io && error.kind() == ErrorKind::Usage => {
+                error.with_hint("A large query spills to the folder that TMPDIR names, which must have room")
+            }
+            error => error,
+        }
     }
 }
 

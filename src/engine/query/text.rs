@@ -21,7 +21,7 @@ pub(crate) struct Query {
     pub(super) spellings: HashMap<String, String>,
 }
 
-fn tokenize(text: &str, unescape: bool) -> Result<Vec<TokenWithSpan>> {
+pub(super) fn tokenize(text: &str, unescape: bool) -> Result<Vec<TokenWithSpan>> {
     let mut tokenizer = Tokenizer::new(&GenericDialect, text.trim_start_matches('\u{feff}')).with_unescape(unescape);
     tokenizer.tokenize_with_location().map_err(|error| Error::usage(format!("the SQL cannot be read: {error}")))
 }
@@ -81,7 +81,10 @@ impl Query {
             }
             follows_as = is_as;
         }
-        Ok(Self { tokens, spellings })
+        match super::show::tables_query(&tokens)? {
+            Some(query) => Self::new(&query),
+            None => Ok(Self { tokens, spellings }),
+        }
     }
 
     fn is_word(token: &TokenWithSpan, name: &str) -> bool {
@@ -95,7 +98,7 @@ impl Query {
 
     /// Whether it asks what tables there are.
     pub(crate) fn lists_tables(&self) -> bool {
-        self.names("information_schema") || self.tokens.first().is_some_and(|first| Self::is_word(first, "show"))
+        self.names("information_schema")
     }
 
     pub(crate) fn calls_source_query(&self) -> bool {

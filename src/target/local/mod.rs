@@ -6,6 +6,7 @@
 //! .generations/<schema>/<table>/kept-*/          files that others had put into a replaced generation
 //! ```
 
+mod foreign;
 mod generations;
 mod load_rules;
 
