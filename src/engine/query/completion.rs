@@ -65,7 +65,8 @@ impl Draft {
             tokens.truncate(tokens.len() - 2);
         }
         let previous = tokens.iter().rfind(|token| !matches!(token, Token::Whitespace(_))).and_then(folded);
-        let wants_table = previous.is_some_and(|word| BEFORE_TABLES.contains(&word.as_str()) || word == "d");
+        let wants_table =
+            previous.is_some_and(|word| BEFORE_TABLES.contains(&word.as_str())) || text.starts_with("\\d ");
         let mut names = names_in(&tokens);
         names.extend(names_in(&tokens_of(after).unwrap_or_default()));
         if !wants_table && !names.iter().any(|name| name == &["from"]) {
