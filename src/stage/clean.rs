@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::object::{MARKER_ENDING, Marker};
 use super::upload::QUARANTINE;
-use super::{PARALLEL_REQUESTS, RECEIPT_ENDING, StagedTable};
+use super::{CURRENT, PARALLEL_REQUESTS, RECEIPT_ENDING, StagedTable};
 use crate::stored;
 
 const CLAIM_START: &str = "kept-";
@@ -157,8 +157,14 @@ impl StagedTable {
         entries.filter(|entry| is_partial(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
     }
 
-    /// Frees the space of a generation's partial files before it is resumed. One that stays harms nothing.
+    /// Frees the space of the table's and a generation's partial files before it is resumed. One that stays is harmless.
     pub(crate) fn sweep(&self, generation: &str) {
-        self.partial_files(generation).iter().for_each(|file| drop(std::fs::remove_file(file)));
+        let is_partial =
+            |name: &str| name.contains(".json#") && (name.starts_with(CURRENT) || name.starts_with(CLAIM_START));
+        let folder = self.store.bucket.is_none().then(|| self.store.shown(&self.folder));
+        let records = folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let records =
+            records.filter(|entry| is_partial(&entry.file_name().to_string_lossy())).map(|entry| entry.path());
+        records.chain(self.partial_files(generation)).for_each(|file| drop(std::fs::remove_file(file)));
     }
 }

@@ -92,6 +92,17 @@ fn a_migration_from_a_file_survives_kill_9_at_50_instants() {
 }
 
 #[test]
+fn records_that_a_kill_left_half_written_are_swept_away() {
+    let (work, folder) = (Workdir::new(), ".redferry/stage/dbo/orders");
+    std::fs::create_dir_all(work.path(folder)).unwrap();
+    for name in ["current.json#1", "kept-0badcafe.json#1", "notes.json#1"] {
+        std::fs::write(work.path(folder).join(name), "{").unwrap();
+    }
+    work.migrate(work.bacpac(&orders(10)), &[]).exits(0);
+    assert_eq!(work.files(folder, "#1"), [work.path(folder).join("notes.json#1")]);
+}
+
+#[test]
 fn a_connection_cut_in_mid_row_or_a_deadlock_costs_one_more_read() {
     let server = TdsServer::start(&shop());
     let (reference, _) = undisturbed(&server.url());
