@@ -35,12 +35,17 @@ pub(super) fn differing_row(row: &DifferingRow) -> String {
     let cells: Vec<_> =
         row.columns.iter().zip(&row.values).map(|(name, value)| format!("{}: {}", json!(name), json!(value))).collect();
     let times = if row.times > 1 { format!(" {} times", row.times) } else { String::new() };
+    let how = match row.changed_columns.as_slice() {
+        [] => row.difference.to_owned(),
+        columns => format!("{} changed", one_line(columns.join(", "))),
+    };
     format!(
-        "{}: in {}{times}, not in {}: {{{}}}\n",
+        "{}: in {}{times}, not in {}: {{{}}} ({how}, {})\n",
         one_line(&row.table),
         row.present_in,
         row.missing_from,
-        cells.join(", ")
+        cells.join(", "),
+        row.leg
     )
 }
 

@@ -33,9 +33,9 @@ impl ParquetFileReaderFactory for Store {
     }
 }
 
-struct FileReader {
-    store: Store,
-    file: ObjectMeta,
+pub(super) struct FileReader {
+    pub(super) store: Store,
+    pub(super) file: ObjectMeta,
 }
 
 fn to_parquet(error: redferry_core::Error) -> ParquetError {

@@ -8,6 +8,7 @@ mod places;
 mod progress;
 mod publish;
 mod reader;
+mod reconcile;
 mod report;
 mod retry;
 mod rollback;

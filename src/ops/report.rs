@@ -104,6 +104,13 @@ pub struct DifferingRow {
     pub columns: Vec<String>,
     /// As text, whole.
     pub values: Vec<Option<String>>,
+    /// `missing`, `extra` or `changed`. A changed row comes once for each side.
+    pub difference: &'static str,
+    /// The leg on which the row first differs: `source to stage` or `stage to target`.
+    pub leg: &'static str,
+    /// The columns that name the row. There are none if the table has no key.
+    pub key: Vec<String>,
+    pub changed_columns: Vec<String>,
 }
 
 impl Report {

@@ -14,7 +14,7 @@ use redferry_core::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::places::Places;
-use super::{Event, Outcome, Scope, status};
+use super::{Event, Outcome, Scope, reconcile, status};
 use crate::engine::{CONNECTIONS_OF_A_QUERY, Draft, Notify, Query, QueryEngine};
 use crate::source::{Pool, SourceSpec};
 
@@ -88,6 +88,7 @@ impl Queries {
         if places.memo.is_some() {
             engine.attach_rows("shard_state", status::shard_state(&scope.settings).await?)?;
         }
+        engine.attach_functions(reconcile::functions(scope));
         self.engine.iter().try_for_each(|own| engine.attach_all_of(own))
     }
 
@@ -146,6 +147,7 @@ impl Queries {
             let pool = source.pool.get_or_insert_with(|| Arc::new(Pool::new(address.clone(), CONNECTIONS_OF_A_QUERY)));
             engine.describe_source_queries(query, pool).await?;
         }
+        engine.attach_functions(reconcile::functions(scope));
         Ok(engine)
     }
 }

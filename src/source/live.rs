@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use redferry_core::{
-    Bounds, Catalog, Column, HashEncoding, LoadSample, Mark, Result, Shard, ShardSize, SourceSum, TableName,
+    Bounds, BucketSums, Buckets, Catalog, Column, HashEncoding, LoadSample, Mark, Profile, Result, Shard, ShardSize, SourceSum, TableName,
 };
 use redferry_mssql::Database;
 
@@ -81,6 +81,30 @@ impl Source for Database {
 
     async fn checksum(&self, slice: &Slice, check: Check, sink: Option<&mut dyn BatchSink>) -> Result<SourceSum> {
         self.checksum(&slice.table, &slice.columns, &slice.bounds, check, sink).await
+    }
+
+    async fn bucket_sums(
+        &self,
+        slice: &Slice,
+        encoding: HashEncoding,
+        within: &Buckets,
+        modulus: u64,
+    ) -> Result<Option<BucketSums>> {
+        self.bucket_sums((&slice.table, &slice.columns, &slice.bounds), encoding, within, modulus).await
+    }
+
+    async fn read_buckets(
+        &self,
+        slice: &Slice,
+        encoding: HashEncoding,
+        within: &Buckets,
+        sink: &mut dyn BatchSink,
+    ) -> Result<bool> {
+        self.read_buckets((&slice.table, &slice.columns, &slice.bounds), encoding, within, sink).await
+    }
+
+    async fn profiles(&self, slice: &Slice) -> Result<Option<Vec<Profile>>> {
+        self.profiles(&slice.table, &slice.columns, &slice.bounds).await
     }
 
     fn explain(&self, slice: &Slice, encoding: HashEncoding) -> Result<Vec<String>> {

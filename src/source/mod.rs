@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use redferry_core::{
-    Bounds, Catalog, Column, HashEncoding, LoadSample, Mark, Result, Shard, ShardSize, SourceSum, TableName,
+    Bounds, BucketSums, Buckets, Catalog, Column, HashEncoding, LoadSample, Mark, Profile, Result, Shard, ShardSize, SourceSum, TableName,
 };
 pub(crate) use redferry_mssql::Address;
 use redferry_mssql::Database;
@@ -139,6 +139,34 @@ pub(crate) trait Source: Send + Sync {
 
     /// The checksum of the slice. With a `sink` it streams the rows too, as they were at the same moment if it can.
     async fn checksum(&self, slice: &Slice, check: Check, sink: Option<&mut dyn BatchSink>) -> Result<SourceSum>;
+
+    /// Sums the rows `within` some buckets by the remainder of their hash under `modulus`, where they live.
+    /// With `None` the caller reads them, and hashes them itself.
+    async fn bucket_sums(
+        &self,
+        _slice: &Slice,
+        _encoding: HashEncoding,
+        _within: &Buckets,
+        _modulus: u64,
+    ) -> Result<Option<BucketSums>> {
+        Ok(None)
+    }
+
+    /// Streams the rows `within` some buckets. If it cannot choose them, it streams none and returns false.
+    async fn read_buckets(
+        &self,
+        _slice: &Slice,
+        _encoding: HashEncoding,
+        _within: &Buckets,
+        _sink: &mut dyn BatchSink,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The profile of each column, if it can be computed where the rows live.
+    async fn profiles(&self, _slice: &Slice) -> Result<Option<Vec<Profile>>> {
+        Ok(None)
+    }
 
     /// The SQL that [`Self::checksum`] would send.
     fn explain(&self, slice: &Slice, encoding: HashEncoding) -> Result<Vec<String>>;

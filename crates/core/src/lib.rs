@@ -4,6 +4,7 @@
 mod catalog;
 mod change;
 mod checksum;
+mod compare;
 mod compression;
 mod error;
 mod generation;
@@ -23,6 +24,7 @@ pub use change::{Change, ChangeCount, Changes, Policy};
 pub use checksum::{
     Adjustment, BINARY_PIECE, COLUMNS_PER_GROUP, Checksum, HashEncoding, LONGEST_PLAIN_TEXT, Method, SourceSum,
 };
+pub use compare::{BucketSums, Buckets, Leeway, Profile};
 pub use compression::Compression;
 pub use error::{Error, ErrorKind, Result};
 pub use generation::{FileSums, Generation, Receipt, StagedFile};

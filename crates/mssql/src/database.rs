@@ -1,5 +1,7 @@
 //! One live database: its catalog, and the reads that a migration makes of it.
 
+mod compare;
+
 mod tracking;
 
 use std::collections::HashSet;
@@ -306,13 +308,15 @@ pub(crate) async fn server_checksum(
     mode: Mode,
     exact_floats: bool,
 ) -> Result<Option<Checksum>> {
-    let mut longest_binary = 0;
-    if let Some(select) = sql::longest_binary_query(rows, columns) {
-        let longest = |row: Row<'_>| {
-            (0..select.columns.len()).try_fold(0, |longest, at| Ok(row.number::<usize>(at)?.max(longest)))
-        };
-        longest_binary = one_row(driver, &select, longest).await?;
-    }
+    let longest_binary = longest_binary(driver, rows, columns).await?;
     let Some(select) = sql::checksum_query(rows, columns, mode, longest_binary, exact_floats) else { return Ok(None) };
     one_row(driver, &select, |row| Ok(Some(Checksum { rows: row.number(0)?, sum: row.number(1)? }))).await
+}
+
+/// The bytes of the longest value in the binary columns that can be long.
+async fn longest_binary(driver: &mut dyn Driver, rows: &Rows, columns: &[Column]) -> Result<usize> {
+    let Some(select) = sql::longest_binary_query(rows, columns) else { return Ok(0) };
+    let longest =
+        |row: Row<'_>| (0..select.columns.len()).try_fold(0, |longest, at| Ok(row.number::<usize>(at)?.max(longest)));
+    one_row(driver, &select, longest).await
 }

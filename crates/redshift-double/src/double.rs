@@ -123,6 +123,11 @@ impl Double {
         lock(&self.warehouse.statements).clone()
     }
 
+    /// The rows of all the results of clients' queries.
+    pub fn rows_sent(&self) -> u64 {
+        self.warehouse.rows_sent.load(std::sync::atomic::Ordering::SeqCst)
+    }
+
     /// The name of every API operation that was called, in order.
     pub fn calls(&self) -> Vec<String> {
         lock(&self.warehouse.calls).clone()

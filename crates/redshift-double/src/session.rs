@@ -1,6 +1,7 @@
 //! One Redshift connection: runs translated statements, and keeps Redshift's transaction rules.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::sync::watch;
 use tokio_postgres::{CancelToken, NoTls};
@@ -255,6 +256,9 @@ impl Session {
                     column.name = self.warehouse.names.shown(&column.name);
                 }
                 outcome.count = Some(rows.values.len() as u64);
+                if self.origin != Origin::Test {
+                    self.warehouse.rows_sent.fetch_add(rows.values.len() as u64, Ordering::SeqCst);
+                }
                 outcome.rows = Some(rows);
             }
             Action::Change(sql) => outcome.count = Some(self.connection.execute(sql).await?),

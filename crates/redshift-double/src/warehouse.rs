@@ -1,7 +1,7 @@
 //! What the servers and sessions of one double share.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
@@ -22,6 +22,7 @@ pub struct Warehouse {
     pub buckets: Buckets,
     pub statements: Mutex<Vec<String>>,
     pub calls: Mutex<Vec<String>>,
+    pub rows_sent: AtomicU64,
     pub passwords: Mutex<HashMap<String, String>>,
     /// The rows of SYS_LOAD_ERROR_DETAIL. They are kept here because they outlive the transaction that fails.
     pub load_errors: Mutex<Vec<serde_json::Value>>,
@@ -58,6 +59,7 @@ impl Warehouse {
             buckets: Buckets::default(),
             statements: Mutex::default(),
             calls: Mutex::default(),
+            rows_sent: AtomicU64::new(0),
             passwords: Mutex::new([USER, SUPERUSER].map(|name| (name.to_owned(), PASSWORD.to_owned())).into()),
             load_errors: Mutex::default(),
             last_id: AtomicI32::new(1000),

@@ -45,7 +45,7 @@ impl Redshift {
     }
 }
 
-fn arrays(operands: &[Operand], page: &[Row]) -> Result<Vec<ArrayRef>> {
+pub(crate) fn arrays(operands: &[Operand], page: &[Row]) -> Result<Vec<ArrayRef>> {
     let mut next = 0;
     let array = |operand: &Operand| {
         let pieces = next..next + operand.pieces;

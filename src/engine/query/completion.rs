@@ -10,6 +10,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, Whitespace};
 
 use super::text::tokenize;
 use crate::engine::source_query;
+use crate::engine::table_function::{DIFF, RECONCILE};
 
 const KEYWORDS: &str = "ANALYZE ATTACH BETWEEN CASE CAST COPY CREATE CUTOVER DESC DESCRIBE DISTINCT DISTKEY ELSE \
     EXCEPT EXISTS EXPLAIN FROM GROUP HAVING INTERSECT INTERVAL INTO JOIN LEFT LIKE LIMIT MIGRATE NULL OFFSET ORDER \
@@ -126,7 +127,7 @@ impl Draft {
     fn words(&self, context: &SessionContext) -> Vec<String> {
         let state = context.state();
         if self.wants_table {
-            let functions = state.table_functions().keys().map(String::as_str).chain([source_query::NAME]);
+            let functions = state.table_functions().keys().map(String::as_str).chain([source_query::NAME, RECONCILE, DIFF]);
             return functions.map(|name| format!("{name}(")).collect();
         }
         let is_upper = self.partial.starts_with(char::is_uppercase);

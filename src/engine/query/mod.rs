@@ -26,6 +26,7 @@ pub(crate) use text::Query;
 use super::catalogs::{Catalog, default_catalog};
 use super::fault::{from_engine, to_engine};
 use super::source_query::{self, DescribedOnCall, DescribedQueries, SourceQuery};
+use super::table_function::TableFunction;
 use super::{Notify, attach, context, copy, register_functions};
 use crate::location::Aws;
 use crate::source::{Address, Pool, Source};
@@ -111,6 +112,10 @@ impl QueryEngine {
             self.context.register_table(name, Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?))
         };
         attach().map(drop).map_err(from_engine)
+    }
+
+    pub(crate) fn attach_functions(&self, functions: impl IntoIterator<Item = TableFunction>) {
+        functions.into_iter().for_each(|function| self.context.register_udtf(function.name, Arc::new(function)));
     }
 
     /// Asks the server for the columns of the query's `source_query` calls.

@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whi
 use redferry_core::{Error, Result};
 
 use crate::engine::fault::from_engine;
-use crate::engine::source_query;
+use crate::engine::{source_query, table_function};
 
 /// Planning recurses over expressions, so a statement's size is what bounds the stack that it needs.
 const MAX_TOKENS: usize = 200_000;
@@ -81,6 +81,7 @@ impl Query {
             }
             follows_as = is_as;
         }
+        table_function::spell_out_names(&mut tokens);
         match super::show::tables_query(&tokens)? {
             Some(query) => Self::new(&query),
             None => Ok(Self { tokens, spellings }),

@@ -20,7 +20,7 @@ use super::retry::side_by_side;
 use super::selection::Selection;
 use super::site::{Access, Site};
 use super::{Event, Report, Scope, TableReport, live};
-use crate::engine::Side;
+use crate::engine::reconcile::Sorter;
 use crate::source::{Check, Slice};
 use crate::state::{State, TableState};
 
@@ -28,6 +28,7 @@ struct Verifier {
     scope: Scope,
     reader: Reader,
     site: Arc<Site>,
+    sorter: Sorter,
 }
 
 struct Wanted {
@@ -58,7 +59,8 @@ pub(super) async fn run(scope: &Scope) -> Result<Report> {
     scope.progress.event(Event::Started { tables: &sizes });
 
     let window = reader.connections() + site.window();
-    let verifier = Arc::new(Verifier { scope: scope.clone(), reader: reader.clone(), site });
+    let sorter = Sorter::new(settings.max_memory);
+    let verifier = Arc::new(Verifier { scope: scope.clone(), reader: reader.clone(), site, sorter });
     let works = tables.into_iter().map(|table| verifier.clone().report_on(table)).collect();
     let tables = side_by_side(works, window).inspect_ok(|table| scope.progress.event(Event::TableDone(table)));
     let mut report = Report { warnings: catalog.warnings.clone(), ..places.report() };
@@ -141,23 +143,7 @@ impl Verifier {
         )?;
         let verdict = Verdict::new(report, &receipts, source, staged, loaded);
         if self.scope.settings.list_rows {
-            let files: Vec<_> = receipts.iter().flat_map(|receipt| receipt.files.clone()).collect();
-            let side = async |name| match name {
-                "source" => {
-                    Ok((name, Side::Source(self.reader.source.clone(), self.columns_now(&generation.mapping)?)))
-                }
-                "stage" => Ok((name, Side::Files(stage.files(&files).await?))),
-                _ => Ok::<_, Error>((name, Side::Target(self.site.target.clone()))),
-            };
-            for (found, expected) in verdict.comparisons() {
-                let listed =
-                    async { self.list_rows(&generation.mapping, side(found).await?, side(expected).await?).await };
-                if let Err(error) = listed.await {
-                    report
-                        .warnings
-                        .push(format!("the rows in which the {found} differs cannot be listed: {}", error.message()));
-                }
-            }
+            report.warnings.extend(self.list_rows(&mapping, &receipts, &verdict).await);
         }
         verdict.into_result()
     }

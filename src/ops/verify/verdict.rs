@@ -3,6 +3,7 @@
 use redferry_core::{Checksum, Error, ErrorKind, FileSums, Receipt, Result, SourceSum};
 
 use crate::engine::difference;
+use crate::engine::reconcile::Place;
 use crate::ops::TableReport;
 use crate::ops::site::staged_total;
 
@@ -26,6 +27,7 @@ pub(super) struct Verdict {
     source: Option<String>,
     stage: Option<String>,
     target: Option<String>,
+    unreadable: [Option<String>; 3],
 }
 
 impl Verdict {
@@ -45,21 +47,20 @@ impl Verdict {
         let adjustment = report.set_changes(receipts);
         let source = source.inspect(|sums| report.set_source(sums, adjustment));
         Self {
+            unreadable: [source.as_ref().err(), stage.as_ref().err(), target.as_ref().err()].map(Option::<&_>::cloned),
             source: fault(source.map(|sums| sums.iter().map(|sum| sum.checksum).sum()), read),
             stage: fault(stage.inspect(|&sums| report.set_stage(sums)).map(|sums| sums.utf8), staged),
             target: fault(target.inspect(|&checksum| report.set_target(checksum)), staged),
         }
     }
 
-    /// Each side that departs, with the side to hold it against: one that does not, or else the source.
-    pub(super) fn comparisons(&self) -> Vec<(&'static str, &'static str)> {
-        let sides = [("target", &self.target), ("stage", &self.stage), ("source", &self.source)];
-        let reference = sides.iter().find(|(_, fault)| fault.is_none()).map_or("source", |(name, _)| name);
-        sides
-            .iter()
-            .filter(|(name, fault)| fault.is_some() && *name != reference)
-            .map(|&(name, _)| (name, reference))
-            .collect()
+    pub(super) fn departs(&self, place: Place) -> bool {
+        [&self.source, &self.stage, &self.target][place as usize].is_some()
+    }
+
+    /// Why the side has no checksum, if it has none.
+    pub(super) fn unreadable(&self, place: Place) -> Option<&str> {
+        self.unreadable[place as usize].as_deref()
     }
 
     /// Fails with every side that departs.

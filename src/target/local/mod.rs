@@ -70,6 +70,17 @@ impl Warehouse {
         }
     }
 
+    /// The files of a table in any letter case, whoever wrote them. There are none if it has no folder.
+    pub(crate) async fn files_of(&self, name: &TableName) -> Result<FileSet> {
+        let mut folder = self.root.clone();
+        for segment in [&name.schema, &name.name].map(|name| path_segment(name)) {
+            let exact = folder.join(&segment);
+            let is_named = |entry: &PathBuf| name_of(entry).to_lowercase() == segment.to_lowercase();
+            folder = if exact.exists() { exact } else { entries(&folder)?.into_iter().find(is_named).unwrap_or(exact) };
+        }
+        file_set(&parquet_files(&folder)?).await
+    }
+
     /// Every published table. One whose record is damaged is left out, and fails when it is replaced.
     pub(crate) fn tables(&self) -> Result<Vec<Published>> {
         let mut tables = Vec::new();

@@ -92,6 +92,25 @@ pub(crate) fn checksum_query(
     longest_binary: usize,
     exact_floats: bool,
 ) -> Option<Select> {
+    let hash = row_hash(columns, mode, longest_binary, exact_floats)?;
+    // As bigint, the sum could overflow at 129 rows.
+    let sum = format!("SUM(CONVERT(decimal(38,0), {}))", hash.value);
+    Some(Select::texts(&["COUNT_BIG(*)", &sum], &rows.clauses(&hash.applies)))
+}
+
+/// Expressions, with the CROSS APPLY clauses that name their parts.
+pub(crate) struct Applied<T> {
+    pub(super) value: T,
+    pub(super) applies: String,
+}
+
+/// The row's hash as a bigint, or `None` if `longest_binary` bytes are too many for one query.
+pub(crate) fn row_hash(
+    columns: &[Column],
+    mode: Mode,
+    longest_binary: usize,
+    exact_floats: bool,
+) -> Option<Applied<String>> {
     let pieces = longest_binary.div_ceil(BINARY_PIECE);
     if pieces > MAX_PIECES {
         return None;
@@ -108,9 +127,19 @@ pub(crate) fn checksum_query(
         }
     };
     let digest = mode.digest(&query.name(Layer::Row, row), "8000");
-    // As bigint, the sum could overflow at 129 rows.
-    let sum = format!("SUM(CONVERT(decimal(38,0), CONVERT(bigint, SUBSTRING({digest}, 1, 7))))");
-    Some(Select::texts(&["COUNT_BIG(*)", &sum], &rows.clauses(&query.applies())))
+    Some(Applied { value: format!("CONVERT(bigint, SUBSTRING({digest}, 1, 7))"), applies: query.applies() })
+}
+
+/// The number by which a profile measures each column's value.
+pub(super) fn measures(columns: &[Column], exact_floats: bool) -> Applied<Vec<String>> {
+    let mut query = Query { mode: Mode::Ascii, pieces: 0, exact_floats, applies: Default::default() };
+    let measure = |column: &Column| match (as_text(column, exact_floats), as_binary(column)) {
+        (Some(text), _) => query.text_and_length(text, column.sql_type).1,
+        (_, Some(bytes)) => format!("DATALENGTH({bytes})"),
+        _ if column.sql_type == SqlType::Guid => format!("LEN(CONVERT(char(36), {}))", column_name(column)),
+        _ => query.number(column),
+    };
+    Applied { value: columns.iter().map(measure).collect(), applies: query.applies() }
 }
 
 /// The expressions of each layer may use those of the layers before it.
@@ -154,9 +183,15 @@ impl Query {
         if let Some(bytes) = as_binary(column) {
             return self.binary_token(bytes, may_need_pieces(column));
         }
+        match column.sql_type {
+            SqlType::Guid => format!("'36:' + CONVERT(char(36), {})", column_name(column)),
+            _ => format!("CONVERT(varchar(41), {})", self.number(column)),
+        }
+    }
+
+    fn number(&mut self, column: &Column) -> String {
         let name = column_name(column);
-        let number = match column.sql_type {
-            SqlType::Guid => return format!("'36:' + CONVERT(char(36), {name})"),
+        match column.sql_type {
             SqlType::RowVersion => format!("CONVERT(bigint, {name})"),
             SqlType::Money | SqlType::SmallMoney => format!("CONVERT(decimal(19,4), {name})"),
             SqlType::Real | SqlType::Float => {
@@ -172,11 +207,10 @@ impl Query {
                 micros(&self.name(Layer::Value, format!("CONVERT(datetime2(7), SWITCHOFFSET({name}, 0))")))
             }
             _ => name,
-        };
-        format!("CONVERT(varchar(41), {number})")
+        }
     }
 
-    fn text_token(&mut self, text: String, sql_type: SqlType) -> String {
+    fn text_and_length(&mut self, text: String, sql_type: SqlType) -> (String, String) {
         // An expression that has one COLLATE clause may not take another, but a column that holds it may.
         let text = if sql_type.is_blank_padded() {
             self.name(Layer::Trimmed, format!("RTRIM({text} COLLATE Latin1_General_100_BIN2)"))
@@ -186,6 +220,11 @@ impl Query {
         // Under this collation LEN counts code points. The x keeps trailing blanks in the count.
         let text = self.name(Layer::Value, format!("({text}) COLLATE Latin1_General_100_CS_AS_SC"));
         let length = self.name(Layer::Length, format!("LEN({text} + N'x') - 1"));
+        (text, length)
+    }
+
+    fn text_token(&mut self, text: String, sql_type: SqlType) -> String {
+        let (text, length) = self.text_and_length(text, sql_type);
         let is_short = matches!(sql_type, SqlType::Char(length) | SqlType::NChar(length)
             if length.limit().is_some_and(|limit| limit as usize <= LONGEST_PLAIN_TEXT));
         if is_short {

@@ -22,7 +22,7 @@ impl Operand {
     }
 
     /// The expressions that together give the value as text.
-    fn texts(&self, c: &str) -> Vec<String> {
+    pub fn texts(&self, c: &str) -> Vec<String> {
         match self.target_type {
             TargetType::Varchar(_) => vec![c.to_owned()],
             TargetType::Varbyte(_) if self.pieces > 1 => (0..self.pieces).map(|piece| hex_piece(c, piece)).collect(),
@@ -31,7 +31,7 @@ impl Operand {
         }
     }
 
-    fn token(&self, c: &str) -> String {
+    pub fn token(&self, c: &str) -> String {
         let micros = |moment: &str| format!("DATEDIFF(microsecond,TIMESTAMP '1970-01-01',{moment})::VARCHAR");
         match self.target_type {
             TargetType::Boolean => format!("{c}::INT::VARCHAR"),
@@ -93,10 +93,9 @@ fn renamed(operands: &[Operand], from: &str) -> String {
     format!("(SELECT {} FROM {from}) AS renamed", list(operands.iter().enumerate().map(rename)))
 }
 
-/// One row: `label`, the count of rows, and the sum of their hashes.
-pub(crate) fn checksum(label: usize, operands: &[Operand], from: &str) -> String {
-    let term = |(at, operand): (usize, &Operand)| format!("NVL({},'')||'|'", operand.token(&format!("c{at}")));
-    let terms: Vec<_> = operands.iter().enumerate().map(term).collect();
+/// The hash of a row with these tokens, as a BIGINT.
+pub(crate) fn row_hash(tokens: Vec<String>) -> String {
+    let terms: Vec<_> = tokens.iter().map(|token| format!("NVL({token},'')||'|'")).collect();
     let row = match terms.len() {
         0 => "''::VARCHAR".to_owned(),
         1..=COLUMNS_PER_GROUP => terms.join("||"),
@@ -106,9 +105,15 @@ pub(crate) fn checksum(label: usize, operands: &[Operand], from: &str) -> String
             .collect::<Vec<_>>()
             .join("||"),
     };
+    format!("STRTOL(LEFT(MD5({row}),14),16)")
+}
+
+/// One row: `label`, the count of rows, and the sum of their hashes.
+pub(crate) fn checksum(label: usize, operands: &[Operand], from: &str) -> String {
+    let hash = row_hash(operands.iter().enumerate().map(|(at, operand)| operand.token(&format!("c{at}"))).collect());
     format!(
         "SELECT {label} AS part, COUNT(*) AS row_count, \
-         COALESCE(SUM(STRTOL(LEFT(MD5({row}),14),16)::DECIMAL(38,0)),0)::VARCHAR AS hash_sum FROM {}",
+         COALESCE(SUM({hash}::DECIMAL(38,0)),0)::VARCHAR AS hash_sum FROM {}",
         renamed(operands, from)
     )
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod catalog;
 pub(crate) mod checksum;
+pub(crate) mod compare;
 pub(crate) mod load;
 pub(crate) mod patch;
 pub(crate) mod records;

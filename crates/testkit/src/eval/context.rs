@@ -17,6 +17,7 @@ pub(crate) struct Instance {
     pub engine_edition: i32,
     pub wrong_hashes: bool,
     pub rows_scanned: AtomicU64,
+    pub rows_sent: AtomicU64,
     pub meter: Meter,
 }
 
@@ -24,8 +25,8 @@ impl Instance {
     pub const NAME: &str = "TESTKIT";
 
     pub fn new(major_version: u8) -> Self {
-        let (rows_scanned, meter) = Default::default();
-        Self { major_version, engine_edition: 3, wrong_hashes: false, rows_scanned, meter }
+        let (rows_scanned, rows_sent, meter) = Default::default();
+        Self { major_version, engine_edition: 3, wrong_hashes: false, rows_scanned, rows_sent, meter }
     }
 
     pub fn has_kind(&self, kind: Kind) -> bool {

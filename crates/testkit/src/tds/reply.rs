@@ -1,6 +1,7 @@
 //! Streams the reply to one request, and lets faults and the client's attention break into it.
 
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Instant;
 
@@ -157,6 +158,7 @@ impl Output for Reply<'_> {
         }
         result.write_row(&values, self.out())?;
         self.result = Some(result);
+        self.shared.instance.rows_sent.fetch_add(1, Relaxed);
         if self.on_transport(Transport::send_full_packets)? { self.check_for_attention() } else { Ok(()) }
     }
 

@@ -140,6 +140,11 @@ impl TdsServer {
         self.shared.instance.rows_scanned.load(SeqCst)
     }
 
+    /// The rows of all results that clients have been sent.
+    pub fn rows_sent(&self) -> u64 {
+        self.shared.instance.rows_sent.load(SeqCst)
+    }
+
     /// The most connections that have been open at once.
     pub fn peak_connections(&self) -> usize {
         self.shared.peak_connections.load(SeqCst)
