@@ -2,6 +2,7 @@
 
 mod allocator;
 mod arguments;
+mod document;
 mod output;
 mod progress;
 mod prompt;
@@ -17,9 +18,10 @@ use std::time::Duration;
 use arguments::{Arguments, Format, Verb};
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
+use document::{KeptRows, print_json};
 use output::{complain, one_line, print};
 use progress::Display;
-use redferry::{DifferingRow, Error, Outcome, Report, Result, Session, Statement};
+use redferry::{Error, Outcome, Report, Result, Session, Statement};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -40,7 +42,7 @@ pub(crate) fn main() -> ExitCode {
         if wants_json {
             let mut report = Report::default();
             report.error = Some(error);
-            let _ = print_json(&report, &[]);
+            let _ = print_json(&report, KeptRows::default());
         }
         FAILED
     });
@@ -91,7 +93,7 @@ async fn run(arguments: Arguments) -> Result<u8> {
         _ => return Err(Error::internal("the verb gave no report")),
     };
     if arguments.flags.json {
-        print_json(&report, &display.differing_rows())?;
+        print_json(&report, display.differing_rows())?;
     } else {
         print(&summary::render(&report, &statement, &state))?;
     }
@@ -107,17 +109,6 @@ fn print_done(lines: &[String], as_json: bool) -> Result<()> {
         return print(&format!("{:#}\n", serde_json::json!({"ok": true, "done": lines})));
     }
     print(&lines.iter().map(|line| one_line(line) + "\n").collect::<String>())
-}
-
-fn print_json(report: &Report, differing_rows: &[DifferingRow]) -> Result<()> {
-    #[derive(serde::Serialize)]
-    struct Document<'a> {
-        #[serde(flatten)]
-        report: &'a Report,
-        #[serde(skip_serializing_if = "<[_]>::is_empty")]
-        differing_rows: &'a [DifferingRow],
-    }
-    print(&(serde_json::to_string_pretty(&Document { report, differing_rows }).map_err(Error::internal)? + "\n"))
 }
 
 /// At the prompt, Ctrl-C is for the running statement alone.

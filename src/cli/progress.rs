@@ -6,8 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
-use redferry::{DifferingRow, Event, Progress, TableReport, TableStatus};
+use redferry::{Event, Progress, TableReport, TableStatus};
 
+use super::document::KeptRows;
 use super::output::{log, one_line, print};
 use super::summary;
 
@@ -19,7 +20,7 @@ pub(super) struct Display {
     bars: Option<MultiProgress>,
     run: Mutex<Run>,
     /// Differing rows that wait for the one JSON document. Without it they are printed as they come.
-    kept_rows: Option<Mutex<Vec<DifferingRow>>>,
+    kept_rows: Option<Mutex<KeptRows>>,
 }
 
 #[derive(Default)]
@@ -63,7 +64,7 @@ impl Display {
         }
     }
 
-    pub(super) fn differing_rows(&self) -> Vec<DifferingRow> {
+    pub(super) fn differing_rows(&self) -> KeptRows {
         self.kept_rows.as_ref().map(|rows| std::mem::take(&mut *lock(rows))).unwrap_or_default()
     }
 
@@ -169,7 +170,7 @@ impl Progress for Display {
             }
             Event::TableDone(report) => self.table_done(run, report),
             Event::DifferingRow(row) => match &self.kept_rows {
-                Some(rows) => lock(rows).push(row.clone()),
+                Some(rows) => lock(rows).push(row),
                 // If standard output fails, the summary that follows says so.
                 None => self.above_bars(|| drop(print(&summary::differing_row(row)))),
             },

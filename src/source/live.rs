@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 use redferry_core::{
-    Bounds, BucketSums, Buckets, Catalog, Column, HashEncoding, LoadSample, Mark, Profile, Result, Shard, ShardSize, SourceSum, TableName,
+    Bounds, BucketSums, Buckets, Catalog, Column, HashEncoding, LoadSample, Mark, Profile, Result, Shard, ShardSize,
+    SourceSum, TableName,
 };
 use redferry_mssql::Database;
 

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use redferry_core::{
-    Bounds, BucketSums, Buckets, Catalog, Column, HashEncoding, LoadSample, Mark, Profile, Result, Shard, ShardSize, SourceSum, TableName,
+    Bounds, BucketSums, Buckets, Catalog, Column, HashEncoding, LoadSample, Mark, Profile, Result, Shard, ShardSize,
+    SourceSum, TableName,
 };
 pub(crate) use redferry_mssql::Address;
 use redferry_mssql::Database;

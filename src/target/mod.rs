@@ -8,7 +8,9 @@ use std::fs::File;
 pub(crate) use local::{LocalTable, Warehouse};
 use redferry_core::{Error, Receipt, Result, TableName};
 use redferry_redshift::Address;
-pub(crate) use redferry_redshift::{Compared, HeldColumn, Options, Planned, Redshift, Standing, Swap, TargetSum, part_name};
+pub(crate) use redferry_redshift::{
+    Compared, HeldColumn, Options, Planned, Redshift, Standing, Swap, TargetSum, part_name,
+};
 use tokio::task::spawn_blocking;
 
 use crate::location::{Aws, Location};

@@ -13,6 +13,7 @@ mod names;
 mod policies;
 mod prompt;
 mod publishing;
+mod reconcile;
 mod redshift;
 mod resume;
 mod rollback;

@@ -127,7 +127,8 @@ impl Draft {
     fn words(&self, context: &SessionContext) -> Vec<String> {
         let state = context.state();
         if self.wants_table {
-            let functions = state.table_functions().keys().map(String::as_str).chain([source_query::NAME, RECONCILE, DIFF]);
+            let functions =
+                state.table_functions().keys().map(String::as_str).chain([source_query::NAME, RECONCILE, DIFF]);
             return functions.map(|name| format!("{name}(")).collect();
         }
         let is_upper = self.partial.starts_with(char::is_uppercase);

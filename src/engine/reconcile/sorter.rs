@@ -80,8 +80,8 @@ impl Sorter {
             return table.repeated_keys(&side.mapping.key).await;
         }
         let encode = |rows: &Rows| {
-            let keys = rows.keys()?;
-            Ok(vec![Arc::new(BinaryArray::from_iter_values(keys.iter().flatten())) as ArrayRef])
+            let keys = rows.keys()?.ok_or_else(|| Error::internal("the table has no key"))?;
+            Ok(vec![Arc::new(BinaryArray::from_iter_values(&keys)) as ArrayRef])
         };
         let feed = Feed { side: side.clone(), choice: Choice::all(HashEncoding::Utf8), encode: Arc::new(encode) };
         let mut sorted = self.sort(vec![feed], &[], row_bytes(&side.mapping, side.mapping.key.iter().copied())).await?;
