@@ -37,7 +37,8 @@ impl Reconciler {
                 if tables.len() == 1 {
                     return Err(no_such_table(names));
                 }
-                self.scope.notice(format_args!("{} is left out: {}", names.source, no_such_table(names).message()));
+                // A row, so that a count of differences cannot be 0 while a whole table is absent.
+                sheet.add(&[names.row(vec![cell("difference", "table_missing")])]).await?;
                 continue;
             };
             while let Some(found) = listing.differences.next().await? {

@@ -116,7 +116,7 @@ fn the_levels_show_what_changed_in_the_source() {
         ["columns_missing|added is not in the target"]
     );
     let run = work.run(&["sql", "SELECT * FROM diff('*')", "--source", &server.url()]).exits(0);
-    run.says(&["dbo.later is left out", "column added is left out"]);
+    run.says(&["dbo.later", "table_missing", "column added is left out"]);
 }
 
 #[test]
