@@ -20,6 +20,7 @@ mod rollback;
 mod s3;
 mod server_limits;
 mod sharding;
+mod spilling;
 mod sql;
 mod stage;
 mod steering;

@@ -12,6 +12,7 @@ use connectorx::prelude::{
 };
 use connectorx::sources::{mysql, postgres};
 use connectorx_arrow::record_batch::RecordBatch as TheirBatch;
+use postgres_openssl::MakeTlsConnector;
 use redferry_core::{Error, Result};
 
 use crate::Address;
@@ -60,7 +61,7 @@ fn query_postgres(address: &Address, sql: &str, sink: Sink<'_>) -> Result<(), Fa
     config.connect(tls.clone())?;
     let source = PostgresSource::<postgres::BinaryProtocol, _>::new(config, tls, 1)?;
     let session: Vec<_> = POSTGRES_SESSION.split("; ").map(String::from).collect();
-    transfer::<PostgresArrowStreamTransport<postgres::BinaryProtocol, _>>(source, &session, sql, sink)
+    transfer::<PostgresArrowStreamTransport<postgres::BinaryProtocol, MakeTlsConnector>>(source, &session, sql, sink)
 }
 
 fn query_mysql(address: &Address, sql: &str, sink: Sink<'_>) -> Result<(), Failure> {

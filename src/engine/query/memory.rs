@@ -6,7 +6,6 @@ use datafusion::arrow::error::ArrowError;
 use datafusion::common::tree_node::TreeNodeRecursion::{Continue, Stop};
 use datafusion::error::{DataFusionError, Result as EngineResult};
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::session_state::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -15,18 +14,20 @@ use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 use redferry_core::Result;
 
+use super::pool::Allowances;
 use crate::engine::copy;
 use crate::engine::fault::from_engine;
 
-/// Of each megabyte of the limit. The rest is for what DataFusion does not count, such as batches on their way.
-const COUNTED_BYTES: u64 = 600_000;
+const MEGABYTE: u64 = 1_000_000;
 
 /// From now on the context's sorts, aggregates and merge joins spill rather than pass the limit.
 pub(crate) fn limit_memory(context: &SessionContext, megabytes: u64) -> Result<()> {
-    let pool = FairSpillPool::new(usize::try_from(megabytes.saturating_mul(COUNTED_BYTES)).unwrap_or(usize::MAX));
+    let pool = Allowances::new(usize::try_from(megabytes.saturating_mul(MEGABYTE)).unwrap_or(usize::MAX));
     let runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env()).with_memory_pool(Arc::new(pool));
     let runtime = runtime.with_max_temp_directory_size(u64::MAX).build_arc().map_err(from_engine)?;
-    let state = SessionStateBuilder::new_from_existing(context.state()).with_runtime_env(runtime).build();
+    let mut state = SessionStateBuilder::new_from_existing(context.state()).with_runtime_env(runtime).build();
+    // A repartition that spills into two files at once can wait for ever on the first. A file for each batch cannot.
+    state.config_mut().options_mut().set("datafusion.execution.max_spill_file_size_bytes", "1").map_err(from_engine)?;
     *context.state_ref().write() = state;
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod completion;
 mod memory;
 mod mistakes;
+mod pool;
 mod set_operations;
 mod show;
 mod text;
