@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::cloud::{Cloud, WIRE};
 use crate::harness::{Workdir, database, orders};
 
 fn lines(work: &Workdir, query: &str) -> Vec<String> {
@@ -46,6 +47,25 @@ fn a_folder_that_another_tool_wrote_is_a_target_table() {
     assert_eq!(work.query(joined), json!([{"note": "订单 2"}]));
     let listed = "SELECT column_name FROM information_schema.columns WHERE table_schema = 'crm'";
     work.run(&["sql", listed]).exits(0).says(&["order id", "target.crm.mixed is left out", "has other columns"]);
+}
+
+#[test]
+fn tables_and_views_that_another_tool_made_in_redshift_are_target_tables() {
+    let cloud = Cloud::new();
+    cloud.load(cloud.bacpac(&orders(3)), WIRE, &[]).exits(0);
+    let more: String = (0..10).map(|at| format!("CREATE TABLE crm.t{at} (c{at} INT);")).collect();
+    cloud.double.sql(&format!(
+        "CREATE SCHEMA crm; CREATE TABLE crm.ids (id BIGINT, share DECIMAL(5,2), since DATE); {more}
+         INSERT INTO crm.ids VALUES (2, 1.25, '2024-02-29'); CREATE VIEW crm.seen AS SELECT id FROM crm.ids;
+         GRANT USAGE ON SCHEMA crm TO PUBLIC; GRANT SELECT ON ALL TABLES IN SCHEMA crm TO PUBLIC"
+    ));
+    let sql = |query| cloud.run(&["sql", "--target", &cloud.target(WIRE), "--format", "csv", query]).exits(0).stdout;
+    let joined = "SELECT note, share, since FROM target.crm.ids JOIN target.crm.seen USING (id) \
+                  JOIN target.dbo.orders o ON o.id = ids.id";
+    assert_eq!(sql(joined), "note,share,since\n订单 2,1.25,2024-02-29\n");
+    let listed = "SELECT table_schema AS s, count(*) AS n FROM information_schema.columns \
+                  WHERE table_catalog = 'target' GROUP BY 1 ORDER BY 1";
+    assert_eq!(sql(listed), "s,n\ncrm,14\ndbo,3\n");
 }
 
 #[test]

@@ -42,6 +42,7 @@ async fn a_callers_context_gets_the_catalogs_and_functions_and_keeps_its_own() {
                   JOIN stage.dbo.orders g ON g.id = column1 JOIN target.dbo.orders t ON t.id = column1";
     assert_eq!(row(&context, joined).await, "007|订单 4|1.00|true");
     assert_eq!(row(&context, "SELECT n FROM source_query('select max(id) as N from orders')").await, "5");
+    assert_eq!(row(&context, "SELECT count(*) FROM diff('dbo.orders')").await, "0");
     assert_eq!(row(&context, "SELECT sum(row_count) FROM redferry.shard_state").await, "5");
 }
 

@@ -30,7 +30,7 @@ impl HeldColumn {
         Self { name: column.name.clone(), type_name, target_type, nullable: column.nullable, is_padded: false }
     }
 
-    fn of(row: &Row) -> Result<Self> {
+    pub(crate) fn of(row: &Row) -> Result<Self> {
         let figure = |at| row.optional(at).and_then(|text| text.trim().parse::<u32>().ok());
         let data_type = row.text(1)?.trim();
         let target_type = match data_type {
@@ -74,7 +74,7 @@ pub struct Compared {
 }
 
 impl Redshift {
-    async fn answer(&self, query: &str) -> Result<Vec<Row>> {
+    pub(crate) async fn answer(&self, query: &str) -> Result<Vec<Row>> {
         self.retrying(|| async { self.query(query).await.map_err(unreadable) }).await
     }
 

@@ -13,6 +13,7 @@ mod control;
 mod copy;
 mod exchange;
 mod link;
+mod listing;
 mod load;
 mod patch;
 mod preflight;

@@ -130,11 +130,18 @@ pub(crate) fn repeated_keys(key: &[Term], name: &TableName) -> String {
 }
 
 pub(crate) fn columns(name: &TableName) -> String {
+    columns_where(&format!("table_schema = {} AND table_name = {}", literal(&name.schema), literal(&name.name)))
+}
+
+pub(crate) fn all_columns() -> String {
+    columns_where("table_schema NOT IN ('pg_catalog', 'information_schema', 'pg_internal')")
+}
+
+fn columns_where(filter: &str) -> String {
     format!(
         "SELECT column_name::VARCHAR, data_type::VARCHAR, character_maximum_length, numeric_precision, numeric_scale, \
-         is_nullable::VARCHAR FROM svv_columns WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position",
-        literal(&name.schema),
-        literal(&name.name)
+         is_nullable::VARCHAR, table_schema::VARCHAR, table_name::VARCHAR FROM svv_columns WHERE {filter} \
+         ORDER BY ordinal_position"
     )
 }
 
