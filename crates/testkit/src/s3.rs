@@ -197,6 +197,7 @@ async fn serve(listener: TcpListener, service: S3Service, traffic: Arc<Traffic>,
         let (service, traffic, folder) = (service.clone(), traffic.clone(), folder.clone());
         let respond = service_fn(move |request| {
             let fault = traffic.admit(&request).or_else(|| missing_bucket(&folder, request.uri().path()));
+            let fault = fault.or_else(|| only_a_prefix(&folder, &request));
             respond(service.clone(), fault, request.map(Body::from))
         });
         tokio::spawn(http.serve_connection(TokioIo::new(socket), respond).into_owned());
@@ -208,6 +209,13 @@ fn missing_bucket(folder: &Path, path: &str) -> Option<Effect> {
     let (bucket, _key) = path.strip_prefix('/')?.split_once('/')?;
     let error = Effect::Error { status: 404, code: "NoSuchBucket", message: "The specified bucket does not exist" };
     (!folder.join(bucket).is_dir()).then_some(error)
+}
+
+/// To S3, a prefix of other keys is no object. s3s-fs would try to read the folder.
+fn only_a_prefix(folder: &Path, request: &Request<Incoming>) -> Option<Effect> {
+    let (bucket, key) = request.uri().path().strip_prefix('/')?.split_once('/')?;
+    let error = Effect::Error { status: 404, code: "NoSuchKey", message: "The specified key does not exist." };
+    (request.method() == "HEAD" && !key.is_empty() && folder.join(bucket).join(key).is_dir()).then_some(error)
 }
 
 /// An error closes the connection.
