@@ -182,6 +182,9 @@ pub(super) struct Flags {
     /// How many earlier copies of each table the target keeps [default: 1]
     #[arg(long, global = true, value_name = "N")]
     keep_generations: Option<usize>,
+    /// Run a query's filters, limits and aggregates here, and not in SQL Server or Redshift
+    #[arg(long, global = true)]
+    no_pushdown: bool,
     #[command(flatten)]
     throttle: ThrottleFlags,
     #[command(flatten)]
@@ -220,6 +223,9 @@ struct AwsFlags {
     /// The most COPYs at once [default: 4]
     #[arg(long, global = true, value_name = "N")]
     copies: Option<usize>,
+    /// A query that reads more rows from a table gets them through UNLOAD [default: 100000]
+    #[arg(long, global = true, value_name = "N", value_parser = count)]
+    unload_rows: Option<u64>,
     /// Publish without VACUUM SORT ONLY and ANALYZE
     #[arg(long, global = true)]
     no_vacuum: bool,
@@ -272,6 +278,8 @@ impl Arguments {
         settings.kms_key.clone_from(&aws.kms_key);
         settings.uploads = aws.uploads.unwrap_or(settings.uploads);
         settings.copies = aws.copies.unwrap_or(settings.copies);
+        settings.pushdown = !flags.no_pushdown;
+        settings.unload_rows = aws.unload_rows.unwrap_or(settings.unload_rows);
         settings.vacuum = !aws.no_vacuum;
         settings.transaction_wait = aws.transaction_wait.map_or(settings.transaction_wait, Duration::from_secs);
         settings.lock_wait = aws.lock_wait.map_or(settings.lock_wait, Duration::from_secs);

@@ -82,6 +82,7 @@ async fn run(arguments: Arguments) -> Result<u8> {
             return prompt::run(session, format, &display, &stop).await.map(|()| EQUAL);
         }
         let ended = stop.run_until_cancelled(shell::run(&mut session, query.as_deref(), format)).await;
+        session.close().await;
         return ended.unwrap_or_else(|| Err(Error::usage("interrupted"))).map(|()| EQUAL);
     }
     let statement = arguments.statement()?;

@@ -4,8 +4,10 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, Int64Type, SchemaRef};
+use datafusion::arrow::error::ArrowError;
 use datafusion::error::Result as EngineResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
@@ -35,11 +37,30 @@ pub(super) struct Output {
 impl Output {
     /// Sends the batch's first columns under the scan's names. A scan of no columns still reads one.
     pub(super) async fn send(&self, batch: RecordBatch) -> Result<()> {
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        let columns = batch.columns()[..self.schema.fields().len()].to_vec();
+        self.send_columns(batch.columns()[..self.schema.fields().len()].to_vec(), batch.num_rows()).await
+    }
+
+    /// Like [`Self::send`] for a server's answer, in which times are text and sums have 38 digits.
+    pub(super) async fn send_fitted(&self, columns: &[ArrayRef], rows: usize) -> Result<()> {
+        let columns = columns.iter().zip(self.schema.fields()).map(|(column, field)| fitted(column, field.data_type()));
+        self.send_columns(columns.collect::<Result<_, _>>().map_err(Error::internal)?, rows).await
+    }
+
+    async fn send_columns(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<()> {
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch =
             RecordBatch::try_new_with_options(self.schema.clone(), columns, &options).map_err(Error::internal)?;
         self.sender.send(Ok(batch)).await.map_err(|_| Error::interrupted())
+    }
+}
+
+fn fitted(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    match (column.data_type(), to) {
+        // DataFusion's sum of integers wraps around.
+        (DataType::Decimal128(_, 0), DataType::Int64) => {
+            Ok(Arc::new(column.as_primitive::<Decimal128Type>().unary::<_, Int64Type>(|sum| sum as i64)))
+        }
+        _ => cast_with_options(column, to, &CastOptions { safe: false, ..CastOptions::default() }),
     }
 }
 
@@ -102,7 +123,8 @@ impl AsTheyAre {
 impl BatchSink for AsTheyAre {
     async fn push(&mut self, decoded: Decoded) -> Result<()> {
         self.losses.merge(&decoded.losses);
-        self.output.send(decoded.into_exact()?).await
+        let batch = decoded.into_exact()?;
+        self.output.send_fitted(batch.columns(), batch.num_rows()).await
     }
 }
 

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::project_schema;
 use datafusion::datasource::TableType;
 use datafusion::error::Result as EngineResult;
+use datafusion::logical_expr::TableProviderFilterPushDown;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::Expr;
 use redferry_columns::source_schema;
-use redferry_core::{Bounds, Column, Result, Table, target_columns};
+use redferry_core::pushdown::{Clause, Condition, Item, Request};
+use redferry_core::{Bounds, Column, Error, Result, Table, TargetType, target_columns};
+use redferry_mssql::{Database, Read};
 
-use super::Notify;
 use super::fault::to_engine;
-use super::scan::{self, AsTheyAre, Output, Producer};
+use super::pushdown::{self, ServerTable};
+use super::scan::{AsTheyAre, Output, Producer};
+use super::{Notify, server_scan};
 use crate::source::{Slice, Source};
 
 #[derive(Debug)]
@@ -54,50 +57,101 @@ impl TableProvider for SourceTable {
         TableType::Base
     }
 
-    /// Projections and limits run at the source. Filters do not: its collations would give other answers.
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> EngineResult<Vec<TableProviderFilterPushDown>> {
+        Ok(pushdown::support(self, filters))
+    }
+
     async fn scan(
         &self,
         session: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _: &[Expr],
+        filters: &[Expr],
         limit: Option<usize>,
     ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        pushdown::scan(self, session, projection, filters, limit).await
+    }
+}
+
+impl SourceTable {
+    fn server(&self) -> Option<&Database> {
+        self.source.query_server(&self.table.name)
+    }
+
+    async fn parts(&self, session: &dyn Session, limit: Option<usize>) -> Result<Vec<Bounds>> {
         let name = &self.table.name;
-        let parts = async {
-            self.table.refusal.clone().map_or(Ok(()), Err)?;
-            self.source.check_all_rows_visible(name).await?;
-            match limit {
-                Some(_) => Ok(vec![Bounds::Whole]),
-                None => self.source.split(name, session.config().target_partitions().min(self.connections)).await,
-            }
-        };
-        let parts = parts.await.map_err(|error| to_engine(error.within(name)))?;
-        let columns: Vec<_> = match projection.map(Vec::as_slice) {
-            None => self.table.columns.clone(),
-            Some([]) => self.table.columns.iter().take(1).cloned().collect(),
-            Some(positions) => positions.iter().map(|&position| self.table.columns[position].clone()).collect(),
+        self.table.refusal.clone().map_or(Ok(()), Err)?;
+        self.source.prepare(name).await?;
+        self.source.check_all_rows_visible(name).await?;
+        match limit {
+            Some(_) => Ok(vec![Bounds::Whole]),
+            None => self.source.split(name, session.config().target_partitions().min(self.connections)).await,
+        }
+    }
+}
+
+/// A source that is no server takes no clause and no summary, so its requests only choose columns.
+#[async_trait]
+impl ServerTable for SourceTable {
+    fn target_type(&self, column: usize) -> TargetType {
+        TargetType::of(self.table.columns[column].sql_type)
+    }
+
+    fn clause(&self, condition: &Condition) -> Option<Clause> {
+        self.server().and_then(|_| Database::clause(&self.table.columns, condition))
+    }
+
+    fn can_summarize(&self, items: &[Item]) -> bool {
+        self.server().is_some() && Database::can_summarize(&self.table.columns, items)
+    }
+
+    async fn read(
+        &self,
+        session: &dyn Session,
+        mut request: Request,
+        schema: SchemaRef,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        let (name, limit) = (&self.table.name, request.limit);
+        let fault = |error: Error| to_engine(error.within(name));
+        let parts = self.parts(session, limit).await.map_err(fault)?;
+        if request.items.is_empty() && !self.table.columns.is_empty() {
+            request.items.push(Item::Column(0));
+        }
+        let read = Arc::new(Read { table: name.clone(), columns: self.table.columns.clone(), request });
+        let mut details = vec![("parts", parts.len().to_string())];
+        let node = if let Some(server) = self.server() {
+            details.push(("sql", server.explain_part(&read, &Bounds::Whole).map_err(fault)?));
+            "SqlServerScan"
+        } else {
+            details.insert(0, ("table", name.to_string()));
+            "SourceScan"
         };
         let part = |bounds| {
-            let slice = Slice { table: name.clone(), columns: columns.clone(), bounds };
-            Arc::new(Part { source: self.source.clone(), slice, limit, notify: self.notify.clone() })
+            Arc::new(Part { source: self.source.clone(), read: read.clone(), bounds, notify: self.notify.clone() })
                 as Arc<dyn Producer>
         };
-        scan::plan(project_schema(&self.schema(), projection)?, parts.into_iter().map(part).collect(), None, limit)
+        server_scan::plan(node, details, schema, parts.into_iter().map(part).collect(), limit)
     }
 }
 
 #[derive(Debug)]
 struct Part {
     source: Arc<dyn Source>,
-    slice: Slice,
-    limit: Option<usize>,
+    read: Arc<Read>,
+    bounds: Bounds,
     notify: Notify,
 }
 
 #[async_trait]
 impl Producer for Part {
     async fn produce(&self, output: Output) -> Result<()> {
-        let mut sink = AsTheyAre::new(output, self.notify.clone());
-        self.source.read(&self.slice, self.limit, &mut sink).await.map_err(|error| error.within(&self.slice.table))
+        let (Read { table, columns, request }, mut sink) = (&*self.read, AsTheyAre::new(output, self.notify.clone()));
+        let ended = if let Some(server) = self.source.query_server(table) {
+            server.read_part(&self.read, &self.bounds, &mut sink).await
+        } else {
+            let columns = request.columns().map(|at| columns[at].clone()).collect();
+            let slice = Slice { table: table.clone(), columns, bounds: self.bounds.clone() };
+            self.source.read(&slice, request.limit, &mut sink).await
+        };
+        ended.map_err(|error| error.within(table))
     }
 }

@@ -3,21 +3,24 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::project_schema;
 use datafusion::datasource::TableType;
 use datafusion::error::Result as EngineResult;
+use datafusion::logical_expr::TableProviderFilterPushDown;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::Expr;
 use futures::TryStreamExt;
 use redferry_columns::loaded_schema;
-use redferry_core::{Error, Mapping, Result};
+use redferry_core::pushdown::{Clause, Condition, Item, Request};
+use redferry_core::{Mapping, Result, TargetType};
+use redferry_redshift::Read;
 
+use super::fault::to_engine;
 use super::files::FileTable;
-use super::scan::{self, Output, Producer};
+use super::pushdown::{self, Reads, ServerTable, Unloading};
+use super::scan::{Output, Producer};
+use super::server_scan;
 use crate::target::{Redshift, Target};
 
 pub(super) async fn open(target: &Target, mapping: &Mapping) -> Result<Arc<dyn TableProvider>> {
@@ -29,8 +32,8 @@ pub(super) async fn open(target: &Target, mapping: &Mapping) -> Result<Arc<dyn T
     })
 }
 
-#[derive(Debug, Clone)]
-struct RedshiftTable {
+#[derive(Debug)]
+pub(super) struct RedshiftTable {
     redshift: Redshift,
     mapping: Arc<Mapping>,
 }
@@ -45,39 +48,68 @@ impl TableProvider for RedshiftTable {
         TableType::Base
     }
 
-    /// Projections and limits run in Redshift. Filters do not: it ignores trailing blanks where it compares.
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> EngineResult<Vec<TableProviderFilterPushDown>> {
+        Ok(pushdown::support(self, filters))
+    }
+
     async fn scan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _: &[Expr],
+        filters: &[Expr],
         limit: Option<usize>,
     ) -> EngineResult<Arc<dyn ExecutionPlan>> {
-        let schema = project_schema(&self.schema(), projection)?;
-        let columns = projection.cloned().unwrap_or_else(|| (0..self.mapping.columns.len()).collect());
-        let read = Read { table: self.clone(), schema: schema.clone(), columns, limit };
-        scan::plan(schema, vec![Arc::new(read)], None, limit)
+        pushdown::scan(self, session, projection, filters, limit).await
+    }
+}
+
+#[async_trait]
+impl ServerTable for RedshiftTable {
+    fn target_type(&self, column: usize) -> TargetType {
+        self.mapping.columns[column].target_type
+    }
+
+    fn clause(&self, condition: &Condition) -> Option<Clause> {
+        Read::clause(&self.mapping, condition)
+    }
+
+    fn can_summarize(&self, items: &[Item]) -> bool {
+        Read::can_summarize(&self.mapping, items)
+    }
+
+    async fn read(
+        &self,
+        session: &dyn Session,
+        request: Request,
+        schema: SchemaRef,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        let read = Read::new(&self.mapping, &request).map_err(to_engine)?;
+        let unloading = Reads::of(session.config_options()).unloading.clone().filter(|each| read.may_exceed(each.rows));
+        let threshold = unloading.iter().map(|unloading| ("unload_above", unloading.rows.to_string()));
+        let details = threshold.chain([("sql", read.sql())]).collect();
+        let rows = Rows { redshift: self.redshift.clone(), read, unloading };
+        server_scan::plan("RedshiftScan", details, schema, vec![Arc::new(rows)], request.limit)
     }
 }
 
 #[derive(Debug)]
-struct Read {
-    table: RedshiftTable,
-    schema: SchemaRef,
-    columns: Vec<usize>,
-    limit: Option<usize>,
+struct Rows {
+    redshift: Redshift,
+    read: Read,
+    unloading: Option<Unloading>,
 }
 
 #[async_trait]
-impl Producer for Read {
+impl Producer for Rows {
     async fn produce(&self, output: Output) -> Result<()> {
-        let mut batches = self.table.redshift.rows(&self.table.mapping, &self.columns, self.limit);
-        while let Some(batch) = batches.try_next().await? {
-            let pairs = batch.columns().iter().zip(self.schema.fields());
-            let columns = pairs.map(|(column, field)| cast(column, field.data_type())).collect::<Result<_, _>>();
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            let loaded = columns.and_then(|all| RecordBatch::try_new_with_options(self.schema.clone(), all, &options));
-            output.send(loaded.map_err(Error::internal)?).await?;
+        if let Some(unloading) = &self.unloading
+            && unloading.send(&self.redshift, &self.read, &output).await?
+        {
+            return Ok(());
+        }
+        let mut pages = self.redshift.fetch(self.read.clone()).await?;
+        while let Some((columns, rows)) = pages.try_next().await? {
+            output.send_fitted(&columns, rows).await?;
         }
         Ok(())
     }

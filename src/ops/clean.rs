@@ -38,6 +38,7 @@ pub(super) async fn run(scope: &Scope) -> Result<Vec<String>> {
         side_by_side(tables.iter().map(clean_stage).collect(), TABLES_AT_ONCE).try_concat().await?;
     staged.sort();
     removed.extend(staged);
+    removed.extend(site.stage.clean_unloads(dry_run).await?);
     if removed.is_empty() {
         return Ok(vec!["nothing to remove".into()]);
     }

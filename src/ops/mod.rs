@@ -8,6 +8,7 @@ mod places;
 mod progress;
 mod publish;
 mod reader;
+mod reads;
 mod reconcile;
 mod report;
 mod retry;
@@ -36,6 +37,7 @@ pub use rollback::Rollback;
 pub use settings::Settings;
 pub use sync::{Applied, Delta, FoundBy};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::engine::{Query, shown_location};
 
@@ -137,11 +139,18 @@ struct Scope {
     settings: Settings,
     progress: Arc<dyn Progress>,
     stop: CancellationToken,
+    /// The tasks that remove what UNLOAD wrote.
+    unloads: TaskTracker,
 }
 
 impl Session {
     pub fn new(settings: Settings) -> Self {
-        let scope = Scope { settings, progress: Arc::new(|_: Event<'_>| {}), stop: CancellationToken::new() };
+        let scope = Scope {
+            settings,
+            progress: Arc::new(|_: Event<'_>| {}),
+            stop: CancellationToken::new(),
+            unloads: TaskTracker::new(),
+        };
         Self { scope, queries: sql::Queries::default() }
     }
 
@@ -162,7 +171,8 @@ impl Session {
     /// Gives a DataFusion context of your own the catalogs `source`, `stage` and `target`, whatever this session has
     /// attached, and redferry's functions. They list the tables that there are now; call it again after a run.
     ///
-    /// The context keeps its own settings, memory pool and rules of SQL. Names are in lower case.
+    /// The context keeps its own settings, memory pool and rules of SQL, and gains the optimizer rule that has servers
+    /// aggregate. Names are in lower case.
     pub async fn register(&self, context: &SessionContext) -> Result<()> {
         self.scope.settings.check()?;
         self.scope.unless_stopped(self.queries.register(&self.scope, context).boxed()).await

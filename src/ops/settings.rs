@@ -60,6 +60,10 @@ pub struct Settings {
     pub lock_wait: Duration,
     /// How long publishing waits for others' transactions that are older than the new rows. Zero does not wait.
     pub transaction_wait: Duration,
+    /// Have SQL Server and Redshift run a query's filters, limits and aggregates, where the answer is the same.
+    pub pushdown: bool,
+    /// A query that reads more rows from a Redshift table gets them through UNLOAD and the stage.
+    pub unload_rows: u64,
     /// Like `on_unfit`, it defaults to what the last run of the same source used.
     pub compression: Option<Compression>,
     pub on_unfit: Option<Policy>,
@@ -108,6 +112,8 @@ impl Default for Settings {
             vacuum: true,
             lock_wait: Duration::from_secs(10),
             transaction_wait: Duration::from_secs(3600),
+            pushdown: true,
+            unload_rows: 100_000,
             compression: None,
             on_unfit: None,
             retries: 8,

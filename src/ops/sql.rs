@@ -77,6 +77,7 @@ impl Queries {
 
     pub(super) async fn register(&self, scope: &Scope, context: &SessionContext) -> Result<()> {
         let (places, engine) = (Places::of(scope)?, QueryEngine::on(context, Notify(scope.notifier())));
+        engine.read_as(scope.reads(&places));
         if let Ok(source) = places.source() {
             engine.attach_source(&source.open(CONNECTIONS_OF_A_QUERY).await?, scope.settings.connections);
             if let SourceSpec::Server(address) = source {
@@ -136,6 +137,7 @@ impl Queries {
         if query.names("target") || lists_tables {
             engine.attach_target(&places.open_target(scope).await?, places.open_stage()).await?;
         }
+        engine.read_as(scope.reads(&places));
         if query.names("redferry") {
             engine.attach_rows("shard_state", status::shard_state(settings).await?)?;
         }

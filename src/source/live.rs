@@ -38,6 +38,10 @@ impl Source for Database {
         self.sample_load().await.map(Some)
     }
 
+    fn query_server(&self, _: &TableName) -> Option<&Database> {
+        Some(self)
+    }
+
     async fn check_all_rows_visible(&self, table: &TableName) -> Result<()> {
         self.check_all_rows_visible(table).await
     }

@@ -100,6 +100,11 @@ pub(crate) trait Source: Send + Sync {
         Ok(None)
     }
 
+    /// The server that holds the table just as the catalog describes it, and so can filter and sum it for a query.
+    fn query_server(&self, _table: &TableName) -> Option<&Database> {
+        None
+    }
+
     /// Fails if reads of the table would leave rows out without saying so.
     async fn check_all_rows_visible(&self, table: &TableName) -> Result<()>;
 

@@ -14,6 +14,7 @@
 mod clean;
 mod manifest;
 mod object;
+mod unload;
 mod upload;
 
 use std::collections::{BTreeMap, HashMap};
@@ -26,6 +27,7 @@ use object_store::{ObjectMeta, ObjectStoreExt, PutPayload};
 use redferry_core::{Bookmark, Error, ErrorKind, Generation, Receipt, Result, StagedFile, TableName, short_hash};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub(crate) use unload::UnloadFolder;
 pub(crate) use upload::{ParquetUpload, ShardFiles};
 
 use crate::location::{Aws, FileSet, Location, Store};

@@ -8,12 +8,16 @@ use redferry_testkit::TdsServer;
 
 use crate::harness::{Workdir, orders, rows_of};
 
-fn session(work: &Workdir, source: &str) -> Session {
+fn settings(work: &Workdir, source: &str) -> Settings {
     let mut settings = Settings::default();
     (settings.state, settings.source) = (work.path(".redferry"), Some(source.into()));
     settings.stage = Some(work.path(".redferry/stage").display().to_string());
     settings.target = Some(work.path("warehouse").display().to_string());
-    Session::new(settings)
+    settings
+}
+
+fn session(work: &Workdir, source: &str) -> Session {
+    Session::new(settings(work, source))
 }
 
 async fn row(context: &SessionContext, query: &str) -> String {
@@ -69,5 +73,21 @@ async fn completion_knows_aliases_and_takes_any_text() {
     for cursor in 0..odd.len() + 2 {
         let (start, found) = session.complete(odd, cursor).await;
         assert!(start <= cursor && (found.is_empty() || odd.is_char_boundary(start)), "{cursor}");
+    }
+}
+
+#[tokio::test]
+async fn a_callers_context_pushes_down_as_the_last_session_on_it_says() {
+    let (server, work, context) = (TdsServer::start(&orders(5)), Workdir::new(), SessionContext::new());
+    for pushdown in [true, false, true] {
+        let mut settings = settings(&work, &server.url());
+        settings.pushdown = pushdown;
+        Session::new(settings).register(&context).await.unwrap();
+        if !context.table_exist("late").unwrap() {
+            row(&context, "CREATE VIEW late AS SELECT * FROM source.dbo.orders WHERE id > 3").await;
+        }
+        assert_eq!(row(&context, "SELECT sum(id) FROM late").await, "9");
+        let sent = server.statements().pop().unwrap();
+        assert_eq!((sent.contains("SUM("), sent.contains("WHERE")), (pushdown, pushdown), "{sent}");
     }
 }

@@ -13,6 +13,7 @@ mod load;
 mod mapping;
 mod mark;
 mod names;
+pub mod pushdown;
 mod retry;
 mod shard;
 mod sql_type;

@@ -1,12 +1,13 @@
 //! One live database: its catalog, and the reads that a migration makes of it.
 
 mod compare;
-
+mod pushdown;
 mod tracking;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+pub use pushdown::Read;
 use redferry_core::{
     Bounds, Catalog, Checksum, Column, Error, ErrorKind, HashEncoding, LoadSample, Method, Result, Shard, ShardSize,
     SourceSum, SqlType, Table, TableName,

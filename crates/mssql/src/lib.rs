@@ -17,6 +17,6 @@ mod sink;
 mod sql;
 
 pub use address::Address;
-pub use database::{Check, Database};
+pub use database::{Check, Database, Read};
 pub use pool::Pool;
 pub use sink::BatchSink;

@@ -44,11 +44,14 @@ impl Redshift {
     }
 
     pub(crate) async fn count_pieces(&self, operands: &mut [Operand], table: &TableName) -> Result<()> {
+        self.count_pieces_in(operands, &sql::table(table)).await
+    }
+
+    pub(crate) async fn count_pieces_in(&self, operands: &mut [Operand], from: &str) -> Result<()> {
         if !operands.iter().any(Operand::may_have_pieces) {
             return Ok(());
         }
-        let query =
-            sql::checksum::longest(operands.iter().filter(|operand| operand.may_have_pieces()), &sql::table(table));
+        let query = sql::checksum::longest(operands.iter().filter(|operand| operand.may_have_pieces()), from);
         let rows = self.retrying(|| async { self.query(&query).await.map_err(unreadable) }).await?;
         for (at, operand) in operands.iter_mut().filter(|operand| operand.may_have_pieces()).enumerate() {
             operand.pieces = only_row(&rows)?.number::<usize>(at)?.div_ceil(BINARY_PIECE).max(1);

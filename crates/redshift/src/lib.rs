@@ -28,6 +28,7 @@ mod shadow;
 mod snapshot;
 mod sql;
 mod transactions;
+mod unload;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -45,6 +46,8 @@ pub use patch::part_name;
 pub use preflight::Planned;
 pub use publish::Swap;
 pub use records::Standing;
+pub use rows::Read;
+pub use unload::Unloaded;
 
 use copy::{State, TableCopy};
 use link::{Link, Row};

@@ -67,11 +67,11 @@ pub(super) async fn run(
                 let _ = reply.send(found.unwrap_or_default());
                 continue;
             }
-            Input::End => return Ok(()),
+            Input::End => break,
         };
         match Command::parse(&text).unwrap_or(Command::Sql(text)) {
             Command::Help => HELP.lines().for_each(log),
-            Command::Leave => return Ok(()),
+            Command::Leave => break,
             Command::Unknown => complain(&Error::usage("there is no such command").with_hint("help lists them")),
             Command::Sql(text) => {
                 let (started, interrupt) = (Instant::now(), stop.child_token());
@@ -87,6 +87,8 @@ pub(super) async fn run(
         }
         editor.prompt_again();
     }
+    session.close().await;
+    Ok(())
 }
 
 fn tell(ended: Result<Option<u64>>, took: Duration) {

@@ -101,6 +101,10 @@ impl QueryEngine {
         Ok(())
     }
 
+    pub(crate) fn read_as(&self, reads: super::Reads) {
+        reads.install(&self.context);
+    }
+
     /// Makes `rows` the table `redferry.<name>`.
     pub(crate) fn attach_rows(&self, name: &str, rows: RecordBatch) -> Result<()> {
         let attach = || {

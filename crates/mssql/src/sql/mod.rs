@@ -3,10 +3,12 @@
 
 mod checksum;
 pub(crate) mod compare;
+mod filter;
 mod range;
 mod select;
 
 pub(crate) use checksum::{Applied, Mode, checksum_query, longest_binary_query, row_hash};
+pub(crate) use filter::clause;
 pub(crate) use range::{bound_text, can_bound, is_safe_bound, literal, sorted_cuts};
 use redferry_core::{Bounds, Column, Error, Result, SqlType, TableName, quote_tsql};
 pub(crate) use select::{Reader, Select};

@@ -56,7 +56,7 @@ pub(crate) fn literal(text: &str, column: &Column) -> String {
 }
 
 /// The COLLATE clause for the column's own collation, if it has one.
-fn collate(column: &Column) -> String {
+pub(super) fn collate(column: &Column) -> String {
     let is_plain = |name: &&String| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     column.collation.as_ref().filter(is_plain).map(|name| format!(" COLLATE {name}")).unwrap_or_default()
 }

@@ -117,7 +117,7 @@ fn marked_if_broken(text: String, column: &Column) -> String {
     format!("{text} + CASE WHEN {is_broken} THEN NCHAR(56320) ELSE N'' END")
 }
 
-fn is_latin_or_utf8(column: &Column) -> bool {
+pub(super) fn is_latin_or_utf8(column: &Column) -> bool {
     let is_latin = |collation: &String| {
         collation.starts_with("Latin1_General_") || collation.starts_with("SQL_Latin1_General_CP1_")
     };

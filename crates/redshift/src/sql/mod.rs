@@ -6,6 +6,7 @@ pub(crate) mod compare;
 pub(crate) mod load;
 pub(crate) mod patch;
 pub(crate) mod records;
+pub(crate) mod rows;
 pub(crate) mod swap;
 
 use std::time::Duration;

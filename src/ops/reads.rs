@@ -1,0 +1,38 @@
+//! How a statement's queries read from servers, and the wait for the files of their UNLOADs to be removed.
+
+use std::time::Duration;
+
+use super::places::Places;
+use super::{Scope, Session};
+use crate::engine::{Notify, Reads, Unloading};
+use crate::location::Location;
+
+/// A longer wait is explained.
+const SHORT_WAIT: Duration = Duration::from_secs(2);
+
+impl Scope {
+    pub(super) fn reads(&self, places: &Places) -> Reads {
+        let unloading = matches!(places.stage, Location::S3 { .. }).then(|| Unloading {
+            rows: self.settings.unload_rows,
+            stage: places.stage.clone(),
+            aws: places.aws.clone(),
+            tasks: self.unloads.clone(),
+            notify: Notify(self.notifier()),
+        });
+        Reads { pushdown: self.settings.pushdown, unloading }
+    }
+}
+
+impl Session {
+    /// Waits until the files are removed that Redshift unloaded for queries which ended early. Drop their rows first.
+    pub async fn close(self) {
+        let Self { scope, .. } = self;
+        scope.unloads.close();
+        if tokio::time::timeout(SHORT_WAIT, scope.unloads.wait()).await.is_err() {
+            scope.notice(
+                "waiting to remove the files of an UNLOAD; if that is cut short, `redferry clean` removes them",
+            );
+            scope.unloads.wait().await;
+        }
+    }
+}
