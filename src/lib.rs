@@ -18,6 +18,36 @@
 //! assert!(report.ok);
 //! # Ok(()) }
 //! ```
+//!
+//! A [`Plan`] is checked whole and then run a step at a time, and [`Session::register`] gives a DataFusion context of
+//! your own the catalogs and functions:
+//!
+//! ```
+//! use datafusion::prelude::SessionContext;
+//! use redferry::{Plan, Session, Settings, Statement};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let mut settings = Settings::default();
+//! # settings.state = folder.path().join("state");
+//! # settings.target = Some(folder.path().join("warehouse").display().to_string());
+//! # settings.stage = Some(folder.path().join("stage").display().to_string());
+//! # settings.demo_rows = 1000;
+//! let mut session = Session::new(settings);
+//! session.execute(Statement::Demo).await?;
+//!
+//! let text = "MIGRATE INTO target.dw.sample AS SELECT * FROM source.dbo.dim_product LIMIT ${ROWS}; VERIFY dw.*";
+//! let plan = Plan::parse(text, &[("ROWS".into(), "5".into())].into())?;
+//! let mut steps = session.run(&plan).await?;
+//! while let Some(step) = steps.next().await? {
+//!     println!("line {} is done", step.line);
+//! }
+//!
+//! let context = SessionContext::new();
+//! session.register(&context).await?;
+//! assert_eq!(context.sql("SELECT * FROM target.dw.sample").await?.count().await?, 5);
+//! # Ok(()) }
+//! ```
 
 mod engine;
 mod location;
@@ -32,7 +62,8 @@ mod target;
 /// The version of DataFusion and Arrow that [`Session::register`] and [`Outcome::Rows`] work with.
 pub use datafusion;
 pub use ops::{
-    Applied, Delta, DifferingRow, Event, FoundBy, Legs, Outcome, Progress, Report, Rollback, Session, Settings,
-    ShardCounts, Statement, TablePlan, TableReport,
+    Applied, Clauses, Comparison, Delta, DifferingRow, Event, FoundBy, Gate, Legs, Outcome, Plan, Progress, Report,
+    Rollback, Round, Session, Setting, Settings, ShardCounts, Statement, Step, Steps, TablePlan, TableReport,
+    WaveResult,
 };
 pub use redferry_core::{Change, ChangeCount, Compression, Error, ErrorKind, Method, Policy, Result, TableStatus};

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// A change that an older redferry would misread raises this, and brings a migration for [`decode`].
-const FORMAT: u32 = 1;
+/// Format 2 only adds fields, so format 1 reads as it is.
+const FORMAT: u32 = 2;
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {

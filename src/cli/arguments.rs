@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use redferry::{Compression, Error, Policy, Result, Rollback, Settings, Statement};
+use redferry::{Compression, Error, Plan, Policy, Result, Rollback, Settings, Statement};
 
 /// Moves a SQL Server warehouse into Amazon Redshift through Parquet, and proves that every row arrived.
 #[derive(Parser)]
@@ -77,6 +77,53 @@ pub(super) enum Verb {
         /// Abandon an unfinished run, and export the chosen tables afresh
         #[arg(long)]
         restart: bool,
+    },
+    /// Write a first plan for a source
+    #[command(after_help = "Example:\n  redferry init sales.bacpac --out plan.sql")]
+    Init {
+        /// The same as --source
+        #[arg(value_name = "SOURCE")]
+        from: Option<String>,
+        /// A file that does not exist yet
+        #[arg(long, value_name = "FILE", default_value = "plan.sql")]
+        out: PathBuf,
+    },
+    /// Check a plan whole, then run it; the same command resumes
+    #[command(after_help = "Example:\n  redferry run plan.sql --set TARGET=./warehouse")]
+    Run {
+        #[arg(value_name = "PLAN.sql")]
+        plan: PathBuf,
+        /// The value of ${NAME}; may be repeated
+        #[arg(long = "set", value_name = "NAME=VALUE")]
+        parameters: Vec<String>,
+        /// How to print the rows of queries
+        #[arg(long, value_enum, default_value_t = Format::Table)]
+        format: Format,
+        /// Abandon an unfinished run, and export the plan's tables afresh
+        #[arg(long)]
+        restart: bool,
+        /// Publish each shard as it was read, even if a live source has changed since
+        #[arg(long)]
+        allow_source_changes: bool,
+    },
+    /// One round of the dual run: sync each wave, compare business queries, verify, and count towards the gate
+    #[command(after_help = "Examples:\n  redferry cutover plan.sql\n  redferry cutover plan.sql --final")]
+    Cutover {
+        /// Its settings, tables and COMPARE statements are used [default: those of the last round]
+        #[arg(value_name = "PLAN.sql")]
+        plan: Option<PathBuf>,
+        /// The value of ${NAME}; may be repeated
+        #[arg(long = "set", value_name = "NAME=VALUE", requires = "plan")]
+        parameters: Vec<String>,
+        /// How many clean rounds in a row open the gate; it is remembered [default: 3]
+        #[arg(long, value_name = "N")]
+        rounds: Option<u32>,
+        /// The writes have stopped: run the last round, and prove that the source does not move during it
+        #[arg(long = "final")]
+        is_final: bool,
+        /// Before the final round, publish each shard as it was read, even if the source has changed since
+        #[arg(long)]
+        allow_source_changes: bool,
     },
     /// Read source, stage and target again, and compare them
     Verify {
@@ -284,6 +331,14 @@ impl Arguments {
         settings.transaction_wait = aws.transaction_wait.map_or(settings.transaction_wait, Duration::from_secs);
         settings.lock_wait = aws.lock_wait.map_or(settings.lock_wait, Duration::from_secs);
         match &self.verb {
+            Verb::Init { from, .. } => settings.source = either("source", from, settings.source)?,
+            Verb::Run { restart, allow_source_changes, .. } => {
+                (settings.restart, settings.allow_source_changes) = (*restart, *allow_source_changes);
+            }
+            Verb::Cutover { rounds, is_final, allow_source_changes, .. } => {
+                (settings.clean_rounds, settings.final_round) = (*rounds, *is_final);
+                settings.allow_source_changes = *allow_source_changes;
+            }
             Verb::Demo { rows } => settings.demo_rows = rows.unwrap_or(settings.demo_rows),
             Verb::Migrate { from, into, restart, allow_source_changes, wave, snapshot, replace } => {
                 (settings.wave, settings.snapshot, settings.replace) = (wave.clone(), *snapshot, *replace);
@@ -305,10 +360,25 @@ impl Arguments {
         Ok(settings)
     }
 
+    pub(super) fn plan(&self) -> Result<Option<Plan>> {
+        let (Verb::Run { plan, parameters, .. } | Verb::Cutover { plan: Some(plan), parameters, .. }) = &self.verb
+        else {
+            return Ok(None);
+        };
+        // No value is echoed, because it may be a password.
+        let split = |text: &String| text.split_once('=').map(|(name, value)| (name.trim().into(), value.into()));
+        let parameters: Option<_> = parameters.iter().map(split).collect();
+        let plan = Plan::read(plan, &parameters.ok_or_else(|| Error::usage("--set takes NAME=VALUE"))?)?;
+        Ok(Some(if matches!(self.verb, Verb::Cutover { .. }) { plan.into_cutover() } else { plan }))
+    }
+
     /// For `sql`, whose text may hold any number of statements, see `shell`.
     pub(super) fn statement(&self) -> Result<Statement> {
         Ok(match self.verb {
             Verb::Demo { .. } => Statement::Demo,
+            Verb::Init { ref out, .. } => Statement::Init(out.clone()),
+            Verb::Cutover { .. } => Statement::Cutover,
+            Verb::Run { .. } => return Err(Error::internal("a plan is no one statement")),
             Verb::Migrate { .. } => Statement::Migrate,
             Verb::Sync { .. } => Statement::Sync,
             Verb::Verify { .. } => Statement::Verify,

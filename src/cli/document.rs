@@ -32,12 +32,16 @@ impl KeptRows {
 }
 
 pub(super) fn print_json(report: &Report, rows: KeptRows) -> Result<()> {
+    print_with_rows(serde_json::to_string_pretty(report).map_err(Error::internal)?, rows)
+}
+
+/// `document` is an object, whose last line is its closing brace.
+pub(super) fn print_with_rows(document: String, rows: KeptRows) -> Result<()> {
     let unkept = |cause| {
         Error::new(ErrorKind::Storage, format!("cannot keep the differing rows in a temporary file: {cause}"))
             .with_hint("Set TMPDIR to a folder with room, or leave out --json")
     };
-    let (document, mut rows) =
-        (serde_json::to_string_pretty(report).map_err(Error::internal)?, rows.0.map_err(unkept)?);
+    let mut rows = rows.0.map_err(unkept)?;
     if rows.stream_position().map_err(unkept)? == 0 {
         return print(&(document + "\n"));
     }

@@ -3,10 +3,12 @@
 mod allocator;
 mod arguments;
 mod document;
+mod dual_run;
 mod output;
 mod progress;
 mod prompt;
 mod rows;
+mod script;
 mod shell;
 mod summary;
 
@@ -81,9 +83,19 @@ async fn run(arguments: Arguments) -> Result<u8> {
         if is_prompt {
             return prompt::run(session, format, &display, &stop).await.map(|()| EQUAL);
         }
-        let ended = stop.run_until_cancelled(shell::run(&mut session, query.as_deref(), format)).await;
+        let ended = stop.run_until_cancelled(shell::run(&mut session, query.as_deref(), format, &display)).await;
+        display.clear();
         session.close().await;
-        return ended.unwrap_or_else(|| Err(Error::usage("interrupted"))).map(|()| EQUAL);
+        return Ok(script::conclude(ended.unwrap_or_else(|| Err(Error::usage("interrupted")))));
+    }
+    if let Some(plan) = arguments.plan()? {
+        let format = if let Verb::Run { format, .. } = arguments.verb { format } else { Format::Table };
+        let status = match arguments.flags.json || format == Format::Json {
+            true => script::run_as_json(&mut session, &plan, &display).await,
+            false => Ok(script::conclude(script::run(&mut session, &plan, format, &display).await)),
+        };
+        session.close().await;
+        return status;
     }
     let statement = arguments.statement()?;
     let outcome = session.execute(statement.clone()).await;

@@ -9,11 +9,16 @@ use redferry::{DifferingRow, Method, Report, Settings, Statement, TableReport, T
 
 use serde_json::json;
 
+use super::dual_run;
 use super::output::one_line;
 
 pub(super) fn render(report: &Report, statement: &Statement, state: &Path) -> String {
     let is_dry_run = report.tables.iter().any(|table| table.plan.is_some());
     let mut parts = vec![match statement {
+        Statement::Compare { .. } => return dual_run::comparisons(&report.comparisons) + "\n",
+        Statement::Cutover if report.tables.is_empty() => {
+            return report.cutover.iter().map(dual_run::gate).collect::<String>() + "\n";
+        }
         Statement::Status => status_table(report),
         _ if report.tables.iter().any(|table| table.sync.is_some()) => sync_table(report),
         _ if is_dry_run => plans(report),
@@ -21,6 +26,8 @@ pub(super) fn render(report: &Report, statement: &Statement, state: &Path) -> St
     }];
     parts.push(notes(report));
     parts.push(conclusion(report, statement));
+    parts.push(dual_run::comparisons(&report.comparisons));
+    parts.extend(report.cutover.as_ref().map(dual_run::gate));
     if let Some(query) = &report.suggestion {
         let quoted = state.display().to_string().replace('\'', r"'\''");
         let state = if *state == Settings::default().state { String::new() } else { format!("--state '{quoted}' ") };
@@ -49,7 +56,11 @@ pub(super) fn differing_row(row: &DifferingRow) -> String {
     )
 }
 
-fn grid(header: &[&str], numbers: std::ops::Range<usize>, rows: impl Iterator<Item = Vec<String>>) -> String {
+pub(super) fn grid(
+    header: &[&str],
+    numbers: std::ops::Range<usize>,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(header).add_rows(rows.map(|cells| cells.into_iter().map(one_line)));
     for (position, column) in table.column_iter_mut().enumerate() {
@@ -171,7 +182,7 @@ fn notes(report: &Report) -> String {
     lines.iter().map(one_line).collect::<Vec<_>>().join("\n")
 }
 
-fn counted(number: usize, noun: &str) -> String {
+pub(super) fn counted(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number as u64), if number == 1 { "" } else { "s" })
 }
 
@@ -185,6 +196,7 @@ fn conclusion(report: &Report, statement: &Statement) -> String {
     for (method, tables) in methods {
         let how = match method {
             Method::File => "by redferry as it read the file, which has no engine of its own",
+            Method::Query => "by redferry over the result of the plan's query",
             Method::Reread => "by the client on a second read, which is weaker",
             _ => "inside SQL Server",
         };

@@ -9,6 +9,8 @@ mod file_reader;
 mod files;
 mod foreign;
 mod load;
+mod nodes;
+mod planned;
 mod pushdown;
 mod query;
 pub(crate) mod reconcile;
@@ -20,19 +22,22 @@ mod source_query;
 mod source_table;
 pub(crate) mod table_function;
 mod target_table;
+mod transform;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use attach::{attach, shown_location};
+pub(crate) use attach::{attach, shown_location, stored_location};
 pub(crate) use checksum::checksum_files;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
+pub(crate) use nodes::node;
 pub(crate) use pushdown::{Reads, Unloading};
 pub(crate) use query::{Draft, Query, QueryEngine};
 use redferry_core::{HashEncoding, Result};
 pub(crate) use shadow::{Holdings, Shadow, check_equal, difference, whole_sum};
 pub(crate) use shard::{ShardPlan, Worker};
+pub(crate) use transform::{Input, Part, Results, RowWise, Transform};
 
 /// Each side of a join holds its own connections, so a limit over a whole query could leave it waiting for itself.
 /// `--connections` limits each scan instead.

@@ -1,10 +1,15 @@
 //! The verbs. Each is a [`Statement`], so the command line and the library run the same code.
 
 mod clean;
+mod compare;
+mod cutover;
+mod defined;
 mod demo;
+mod init;
 mod live;
 mod migrate;
 mod places;
+mod plan;
 mod progress;
 mod publish;
 mod reader;
@@ -21,14 +26,20 @@ mod status;
 mod sync;
 mod verify;
 
+use std::collections::HashMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use compare::Comparison;
+pub use cutover::{Gate, Round, WaveResult};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+pub use plan::{Clauses, Plan, Setting, Step, Steps};
 pub use progress::{Event, Progress};
 use redferry_core::Result;
 use redferry_throttle::Order;
@@ -39,7 +50,9 @@ pub use sync::{Applied, Delta, FoundBy};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::defined::Intent;
 use crate::engine::{Query, shown_location};
+use crate::state::Definitions;
 
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
@@ -74,6 +87,24 @@ pub enum Statement {
         location: String,
         name: String,
     },
+    /// Writes a first plan for the source into a new file.
+    Init(PathBuf),
+    /// Runs a query on each system, and reports whether both give the same rows.
+    Compare {
+        name: String,
+        source: String,
+        target: String,
+    },
+    /// One round of the dual run or, with `final_round`, the last.
+    Cutover,
+    /// Changes one of the session's [`Settings`]. Like the two below, it comes from [`Self::parse`].
+    Set(Setting),
+    /// A verb with what a plan says of its tables and settings.
+    With(Box<Statement>, Box<Clauses>),
+    Explain {
+        analyze: bool,
+        statement: Box<Statement>,
+    },
 }
 
 /// Written out, because a location may hold a password.
@@ -95,22 +126,25 @@ impl fmt::Debug for Statement {
                 .field("max_source_load", max_source_load)
                 .field("max_rate", max_rate)
                 .finish(),
+            Self::Init(out) => f.debug_tuple("Init").field(out).finish(),
+            Self::Compare { name, source, target } => {
+                f.debug_struct("Compare").field("name", name).field("source", source).field("target", target).finish()
+            }
+            Self::Cutover => f.write_str("Cutover"),
+            Self::Set(setting) => f.debug_tuple("Set").field(setting).finish(),
+            Self::With(verb, clauses) => f.debug_tuple("With").field(verb).field(clauses).finish(),
+            Self::Explain { analyze, statement } => {
+                f.debug_struct("Explain").field("analyze", analyze).field("statement", statement).finish()
+            }
             Self::Sql(text) => f.debug_tuple("Sql").field(text).finish(),
             Self::Attach { location, name } => {
                 f.debug_struct("Attach").field("location", &shown_location(location)).field("name", name).finish()
             }
-            #[allow(unreachable_patterns)]
-            other => std::mem::discriminant(other).fmt(f),
         }
     }
 }
 
 impl Statement {
-    /// The statements of a text, which semicolons separate.
-    pub fn parse(text: &str) -> Result<Vec<Self>> {
-        Ok(Query::split(text)?.into_iter().map(Self::Sql).collect())
-    }
-
     /// Whether the text ends with the semicolon of a statement. A shell reads lines until it does.
     pub fn is_complete(text: &str) -> bool {
         Query::is_complete(text)
@@ -131,6 +165,9 @@ pub enum Outcome {
 pub struct Session {
     scope: Scope,
     queries: sql::Queries,
+    /// As the caller gave them. The places among them win over a plan's.
+    given: Settings,
+    declared: plan::Declared,
 }
 
 /// What every verb gets.
@@ -139,6 +176,11 @@ struct Scope {
     settings: Settings,
     progress: Arc<dyn Progress>,
     stop: CancellationToken,
+    intent: Intent,
+    /// In place of the stored ones.
+    definitions: Option<Arc<Definitions>>,
+    /// Attached locations with their passwords, by the forms in which they are stored.
+    logins: Arc<HashMap<String, String>>,
     /// The tasks that remove what UNLOAD wrote.
     unloads: TaskTracker,
 }
@@ -146,12 +188,15 @@ struct Scope {
 impl Session {
     pub fn new(settings: Settings) -> Self {
         let scope = Scope {
-            settings,
+            settings: settings.clone(),
             progress: Arc::new(|_: Event<'_>| {}),
             stop: CancellationToken::new(),
+            intent: Intent::Check,
+            definitions: None,
             unloads: TaskTracker::new(),
+            logins: Arc::default(),
         };
-        Self { scope, queries: sql::Queries::default() }
+        Self { scope, queries: sql::Queries::default(), given: settings, declared: plan::Declared::default() }
     }
 
     #[must_use]
@@ -185,33 +230,74 @@ impl Session {
 
     pub async fn execute(&mut self, statement: Statement) -> Result<Outcome> {
         self.queries.forget_completions();
-        let scope = &self.scope;
+        let Self { scope, queries, declared, .. } = self;
         scope.settings.check()?;
-        let reported = |report| Outcome::Report(Box::new(report));
-        // Unboxed, the verbs' futures would nest too deep for a caller's crate to compile.
         match statement {
-            Statement::Demo => demo::run(scope).boxed().await.map(reported),
-            Statement::Migrate => migrate::run(scope).boxed().await.map(reported),
-            Statement::Sync => sync::run(scope).boxed().await.map(reported),
-            Statement::Verify => scope.unless_stopped(verify::run(scope).boxed()).await.map(reported),
-            Statement::Status => status::run(scope).await.map(reported),
-            Statement::Rollback(depth) => scope.unless_stopped(rollback::run(scope, &depth).boxed()).await,
-            Statement::Clean => scope.unless_stopped(clean::run(scope).boxed()).await.map(Outcome::Done),
-            Statement::Pause => live::steer(&scope.settings, Order::Pause).await,
-            Statement::Resume => live::steer(&scope.settings, Order::Resume).await,
-            Statement::Limit { connections, max_source_load, max_rate } => {
-                let order = Order::Limit { connections, source_load: max_source_load, mb_per_second: max_rate };
-                live::steer(&scope.settings, order).await
+            Statement::Sql(text) => {
+                let outcome = scope.unless_stopped(queries.run(scope, &text).boxed()).await;
+                outcome.inspect(|_| declared.note_sql(&text))
             }
-            Statement::Sql(text) => scope.unless_stopped(self.queries.run(scope, &text).boxed()).await,
             Statement::Attach { location, name } => {
-                scope.unless_stopped(self.queries.attach(scope, &location, &name).boxed()).await
+                let outcome = scope.unless_stopped(queries.attach(scope, &location, &name).boxed()).await;
+                outcome.inspect(|_| declared.note_attachment(scope, &location, &name))
             }
+            Statement::Set(setting) => {
+                let mut settings = scope.settings.clone();
+                setting.apply(&mut settings).and_then(|()| settings.check())?;
+                scope.settings = settings;
+                Ok(Outcome::Done(Vec::new()))
+            }
+            Statement::Compare { name, source, target } => {
+                let pair = compare::Pair { name, source, target, needs: Default::default() };
+                let found = pair.compare(scope, queries).boxed().await?;
+                found.error.clone().map_or(Ok(()), Err)?;
+                Ok(Report { ok: found.agrees(), comparisons: vec![found], ..Report::default() }.into())
+            }
+            Statement::Cutover => cutover::run(scope, queries, None).boxed().await.map(Outcome::from),
+            statement @ (Statement::With(..) | Statement::Explain { .. }) => self.execute_alone(statement).await,
+            verb => scope.execute(&verb).await,
         }
     }
 }
 
+impl From<Report> for Outcome {
+    fn from(report: Report) -> Self {
+        Self::Report(Box::new(report))
+    }
+}
+
 impl Scope {
+    /// The verbs that need nothing of a session. Unboxed, their futures would nest too deep for a caller's crate to
+    /// compile.
+    fn execute<'a>(&'a self, verb: &'a Statement) -> BoxFuture<'a, Result<Outcome>> {
+        let intent = match verb {
+            _ if self.settings.dry_run => Intent::Check,
+            Statement::Demo | Statement::Migrate => Intent::Keep,
+            Statement::Sync => Intent::Refresh,
+            _ => Intent::Check,
+        };
+        Box::pin(async move {
+            let scope = &Self { intent, ..self.clone() };
+            match verb {
+                Statement::Demo => demo::run(scope).boxed().await.map(Outcome::from),
+                Statement::Migrate => migrate::run(scope).boxed().await.map(Outcome::from),
+                Statement::Sync => sync::run(scope).boxed().await.map(Outcome::from),
+                Statement::Verify => scope.unless_stopped(verify::run(scope).boxed()).await.map(Outcome::from),
+                Statement::Status => status::run(scope).await.map(Outcome::from),
+                Statement::Rollback(depth) => scope.unless_stopped(rollback::run(scope, depth).boxed()).await,
+                Statement::Clean => scope.unless_stopped(clean::run(scope).boxed()).await.map(Outcome::Done),
+                Statement::Init(out) => scope.unless_stopped(init::run(scope, out).boxed()).await.map(Outcome::Done),
+                Statement::Pause => live::steer(&scope.settings, Order::Pause).await,
+                Statement::Resume => live::steer(&scope.settings, Order::Resume).await,
+                &Statement::Limit { connections, max_source_load, max_rate } => {
+                    let order = Order::Limit { connections, source_load: max_source_load, mb_per_second: max_rate };
+                    live::steer(&scope.settings, order).await
+                }
+                _ => Err(redferry_core::Error::usage("only a verb takes clauses or EXPLAIN")),
+            }
+        })
+    }
+
     async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(redferry_core::Error::interrupted()))
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use redferry_core::{ErrorKind, Result, TableName};
 use redferry_throttle::Throttle;
 
-use super::Scope;
 use super::settings::MAX_CONNECTIONS;
+use super::{Scope, defined};
 use crate::source::{Source, SourceSpec};
 
 #[derive(Clone)]
@@ -18,8 +18,14 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// A first connection that fails is most often a typo, so only a server that asks for patience gets it.
+    /// The source's tables as plans have defined them.
     pub(super) async fn open(scope: &Scope, spec: &SourceSpec) -> Result<Self> {
+        let plain = Self::plain(scope, spec).await?;
+        Ok(Self { source: defined::open(scope, &plain).await?, ..plain })
+    }
+
+    /// A first connection that fails is most often a typo, so only a server that asks for patience gets it.
+    pub(super) async fn plain(scope: &Scope, spec: &SourceSpec) -> Result<Self> {
         // The throttle is the limit, because it can be raised on a live run.
         let attempt = || async {
             match spec.open(MAX_CONNECTIONS).await {

@@ -6,7 +6,7 @@ use redferry_core::{
 };
 use serde::Serialize;
 
-use super::Delta;
+use super::{Comparison, Delta, Gate};
 
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
@@ -29,6 +29,10 @@ pub struct Report {
     /// A query to try next.
     pub suggestion: Option<String>,
     pub seconds: f64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<Comparison>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cutover: Option<Gate>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -121,9 +125,21 @@ impl Report {
         self.tables = tables;
     }
 
-    /// Whether the sides of any table differ, or its source has changed.
+    /// The report as one error, unless it is `ok`. Differences have the kind `Mismatch`.
+    pub fn failure(&self) -> Option<Error> {
+        let (kind, what) = match &self.error {
+            _ if self.ok => return None,
+            Some(error) if error.kind() == ErrorKind::Interrupted => (ErrorKind::Interrupted, "was interrupted"),
+            None if self.has_differences() => (ErrorKind::Mismatch, "found differences"),
+            _ => (ErrorKind::Usage, "failed"),
+        };
+        Some(Error::new(kind, format!("the statement {what}")))
+    }
+
+    /// Whether the sides of any table differ, or its source has changed, or a pair of queries disagrees.
     pub fn has_differences(&self) -> bool {
         self.tables.iter().any(|table| matches!(table.status, TableStatus::Different | TableStatus::SourceChanged))
+            || self.comparisons.iter().any(Comparison::differs)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which tables a statement is about: `--tables` and `--exclude`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use redferry_core::{Error, Result, TableName};
 use regex::Regex;
@@ -11,6 +12,8 @@ use crate::state::{Choice, Patterns};
 pub(super) struct Selection {
     included: Vec<Glob>,
     excluded: Vec<Glob>,
+    /// Where a plan has chosen, the patterns only say what is wanted of the tables that the source may gain.
+    only: Option<Arc<BTreeSet<TableName>>>,
 }
 
 struct Glob {
@@ -36,12 +39,12 @@ impl Glob {
 
 impl Selection {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
-        Self::of(&settings.tables, &settings.exclude)
+        Ok(Self { only: settings.only.clone(), ..Self::of(&settings.tables, &settings.exclude)? })
     }
 
     pub(super) fn of(tables: &[String], exclude: &[String]) -> Result<Self> {
         let globs = |texts: &[String]| texts.iter().map(|text| Glob::new(text)).collect::<Result<_>>();
-        Ok(Self { included: globs(tables)?, excluded: globs(exclude)? })
+        Ok(Self { included: globs(tables)?, excluded: globs(exclude)?, only: None })
     }
 
     /// What the state remembers of this selection, by which `sync` judges the tables that the source gains.
@@ -81,6 +84,11 @@ impl Selection {
 
     /// The chosen ones. A pattern of `--tables` that matches nothing is an error, because it is most likely a typo.
     pub(super) fn choose<T>(&self, mut tables: Vec<T>, name: impl Fn(&T) -> &TableName) -> Result<Vec<T>> {
+        if let Some(only) = &self.only {
+            tables.retain(|table| only.contains(name(table)));
+            let none = || Error::usage("none of the chosen tables has been migrated").with_hint("MIGRATE them first");
+            return if tables.is_empty() { Err(none()) } else { Ok(tables) };
+        }
         if let Some(unmatched) = self.included.iter().find(|glob| !tables.iter().any(|table| glob.matches(name(table))))
         {
             let example = tables.first().map(|table| format!(", such as {}", name(table))).unwrap_or_default();

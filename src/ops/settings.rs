@@ -1,9 +1,11 @@
 //! The settings of a session. Each flag of the command line is one of them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use redferry_core::{Compression, Error, Policy, Result};
+use redferry_core::{Compression, Error, Policy, Result, TableName};
 use redferry_throttle::Limits;
 
 pub(super) const MAX_CONNECTIONS: usize = 1024;
@@ -82,6 +84,12 @@ pub struct Settings {
     pub dry_run: bool,
     /// The prescriptions that the demo generates.
     pub demo_rows: u64,
+    /// How many clean rounds in a row open the cut-over's gate. It defaults to the last round's, or 3.
+    pub clean_rounds: Option<u32>,
+    /// The writes have stopped, and this round of the cut-over is to prove it.
+    pub final_round: bool,
+    /// The tables that a plan's statement has chosen.
+    pub(super) only: Option<Arc<BTreeSet<TableName>>>,
 }
 
 impl Default for Settings {
@@ -124,6 +132,9 @@ impl Default for Settings {
             list_rows: false,
             dry_run: false,
             demo_rows: 2_000_000,
+            clean_rounds: None,
+            final_round: false,
+            only: None,
         }
     }
 }
@@ -142,6 +153,8 @@ impl Settings {
             format!("--lock-wait must be from 1 to {} seconds", MAX_LOCK_WAIT.as_secs())
         } else if self.wave.as_ref().is_some_and(|wave| !(1..=MAX_WAVE_BYTES).contains(&wave.len())) {
             format!("the name of a wave must have 1 to {MAX_WAVE_BYTES} bytes")
+        } else if self.clean_rounds == Some(0) {
+            "the gate needs at least 1 clean round".into()
         } else if self.demo_rows > MAX_DEMO_ROWS {
             format!("the demo makes at most {MAX_DEMO_ROWS} rows")
         } else {

@@ -10,13 +10,13 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
-use redferry_core::{Error, ErrorKind, Result};
+use redferry_core::{Derivation, Error, ErrorKind, Mapping, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::places::Places;
 use super::{Event, Outcome, Scope, reconcile, status};
 use crate::engine::{CONNECTIONS_OF_A_QUERY, Draft, Notify, Query, QueryEngine};
-use crate::source::{Pool, SourceSpec};
+use crate::source::{Pool, Source, SourceSpec};
 
 /// What the queries of a session share. It is opened by the first that needs it.
 #[derive(Default)]
@@ -27,6 +27,10 @@ pub(super) struct Queries {
     completed: HashSet<&'static str>,
     /// The last query that named a table with FROM.
     earlier: String,
+    /// The source, where a verb has opened it already.
+    opened: Option<Arc<dyn Source>>,
+    /// The tables that a plan will have made by the time of the query that is being checked.
+    expected: Vec<Arc<Mapping>>,
 }
 
 /// What is kept open of the source, for as long as the settings choose the same one.
@@ -46,6 +50,45 @@ struct SourceChoice {
 }
 
 impl Queries {
+    pub(super) fn over(source: Arc<dyn Source>) -> Self {
+        Self { opened: Some(source), ..Self::default() }
+    }
+
+    /// Knows the same tables, and can gain more without these queries seeing them.
+    pub(super) async fn fork(&self, scope: &Scope) -> Result<Self> {
+        let mut fork = Self::default();
+        if let Some(own) = &self.engine {
+            let engine = engine_in(&mut fork.engine, scope)?;
+            engine.attach_all_of(own)?;
+            engine.copy_tables_of(own).await?;
+        }
+        Ok(fork)
+    }
+
+    pub(super) fn expect(&mut self, tables: &[Arc<Mapping>]) {
+        self.expected = tables.into();
+    }
+
+    /// Attaches and creates what a stored query needs.
+    pub(super) async fn provide(&mut self, scope: &Scope, query: &Derivation) -> Result<()> {
+        for (name, stored) in &query.attachments {
+            self.attach(scope, scope.logins.get(stored).unwrap_or(stored), name).await?;
+        }
+        for view in &query.views {
+            self.declare(scope, view).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn declare(&mut self, scope: &Scope, text: &str) -> Result<()> {
+        let mut query = Query::new(text)?;
+        self.open(scope, &mut query).await?.declare(&query).await
+    }
+
+    pub(super) fn check_syntax(text: &str) -> Result<()> {
+        Query::new(text)?.parse().map(drop)
+    }
+
     pub(super) async fn run(&mut self, scope: &Scope, text: &str) -> Result<Outcome> {
         let (settings, mut query) = (&scope.settings, Query::new(text)?);
         let engine = self.open(scope, &mut query).await?;
@@ -94,7 +137,6 @@ impl Queries {
     }
 
     /// Opens what the statement names and plans it, but runs nothing.
-    #[allow(dead_code)]
     pub(super) async fn plan(&mut self, scope: &Scope, text: &str) -> Result<LogicalPlan> {
         let mut query = Query::new(text)?;
         self.open(scope, &mut query).await?.plan(&query).await
@@ -120,7 +162,11 @@ impl Queries {
         }
         let lists_tables = query.lists_tables();
         if !source.has_catalog && (query.names("source") || (lists_tables && places.has_source())) {
-            match places.source()?.open(CONNECTIONS_OF_A_QUERY).await {
+            let opened = match self.opened.clone() {
+                Some(opened) => Ok(opened),
+                None => places.source()?.open(CONNECTIONS_OF_A_QUERY).await,
+            };
+            match opened {
                 Ok(opened) => {
                     engine.attach_source(&opened, settings.connections);
                     source.has_catalog = true;
@@ -134,9 +180,11 @@ impl Queries {
         if query.names("stage") || lists_tables {
             engine.attach_stage(&places.open_stage().await?).await?;
         }
+        engine.expect_in("stage", if query.names("stage") { &self.expected } else { &[] });
         if query.names("target") || lists_tables {
             engine.attach_target(&places.open_target(scope).await?, places.open_stage()).await?;
         }
+        engine.expect_in("target", if query.names("target") { &self.expected } else { &[] });
         engine.read_as(scope.reads(&places));
         if query.names("redferry") {
             engine.attach_rows("shard_state", status::shard_state(settings).await?)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use redferry_backup::Bacpac;
-use redferry_columns::{Decoded, checksum_of};
+use redferry_columns::checksum_of;
 use redferry_core::{
     Bounds, Catalog, Checksum, Column, Error, HashEncoding, Method, Result, Shard, ShardSize, SourceSum, TableName,
 };
@@ -47,7 +47,8 @@ impl BacpacSource {
         let decoding = spawn_blocking(move || {
             let mut checksum = Checksum::default();
             for decoded in bacpac.read(&slice.table, &slice.bounds)? {
-                let decoded = project(decoded?, &positions)?;
+                // A file stores whole rows, so columns are left out after decoding.
+                let decoded = decoded?.project(&positions)?;
                 if let Some(encoding) = hash {
                     checksum += checksum_of(&decoded.batch, &slice.columns, encoding)?;
                 }
@@ -65,15 +66,6 @@ impl BacpacSource {
         }
         decoding.await.map_err(Error::internal)?
     }
-}
-
-/// A file stores whole rows, so columns are left out after decoding.
-fn project(decoded: Decoded, positions: &[usize]) -> Result<Decoded> {
-    let batch = decoded.batch.project(positions).map_err(Error::internal)?;
-    let kept = |(row, column)| Some((row, positions.iter().position(|&position| position == column)?));
-    let mut losses = decoded.losses;
-    losses.retain_columns(|name| batch.schema_ref().index_of(name).is_ok());
-    Ok(Decoded { batch, invalid_text: decoded.invalid_text.into_iter().filter_map(kept).collect(), losses })
 }
 
 #[async_trait]

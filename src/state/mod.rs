@@ -1,6 +1,7 @@
 //! The state folder: what a run remembers in `run.json`, and the progress of tables and shards in sled.
 
 mod choices;
+mod definitions;
 mod memo;
 
 use std::collections::HashMap;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use choices::{Choice, Choices, Patterns};
 use chrono::Utc;
+pub(crate) use definitions::{Defined, Definitions, Matcher, NamePattern, Rule, select_all};
 pub(crate) use memo::Memo;
 use redferry_core::{
     Checksum, Compression, Error, ErrorKind, Policy, Receipt, Result, ShardStatus, TableName, TableStatus,

@@ -22,6 +22,15 @@ pub struct Decoded {
 }
 
 impl Decoded {
+    /// Only these columns, in this order.
+    pub fn project(self, positions: &[usize]) -> Result<Self> {
+        let batch = self.batch.project(positions).map_err(Error::internal)?;
+        let kept = |(row, column)| Some((row, positions.iter().position(|&position| position == column)?));
+        let mut losses = self.losses;
+        losses.retain_columns(|name| batch.schema_ref().index_of(name).is_ok());
+        Ok(Self { batch, invalid_text: self.invalid_text.into_iter().filter_map(kept).collect(), losses })
+    }
+
     /// The rows, for a reader that has no policy for invalid text.
     pub fn into_exact(self) -> Result<RecordBatch> {
         match self.invalid_text.first() {

@@ -9,7 +9,7 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::{ArrowError, DataType, SchemaRef};
 use arrow_select::filter::filter_record_batch;
 use arrow_select::nullif::nullif;
-use redferry_core::{Adjustment, Change, Changes, Checksum, Error, HashEncoding, Mapping, Policy, Result};
+use redferry_core::{Adjustment, Change, Changes, Error, HashEncoding, Mapping, Policy, Result};
 
 use crate::{Decoded, checksum_of, stage_schema};
 
@@ -63,15 +63,17 @@ impl Conformer {
         self.saw_invalid_text |= !decoded.invalid_text.is_empty();
         let flaws = self.find_flaws(&decoded);
         let batch = self.renamed(decoded.batch.columns().to_vec())?;
-        let conformed = match flaws.first_key_value() {
-            None => Conformed { batch, quarantined: None },
-            Some((&(row, column), &flaw)) if self.policy == Policy::Fail => {
-                return Err(self.refusal(&batch, row, column, flaw));
-            }
-            Some(_) => self.apply_policy(&batch, &flaws)?,
+        let conformed = if flaws.is_empty() {
+            Conformed { batch, quarantined: None }
+        } else {
+            self.apply_policies(&batch, &flaws)?
         };
         self.rows_seen += decoded.batch.num_rows() as u64;
         Ok(conformed)
+    }
+
+    fn policy_of(&self, column: usize) -> Policy {
+        self.mapping.columns[column].policy.unwrap_or(self.policy)
     }
 
     fn renamed(&self, arrays: Vec<ArrayRef>) -> Result<RecordBatch> {
@@ -131,41 +133,45 @@ impl Conformer {
             .with_hint("Mend it at the source, or choose --on-unfit truncate, null or quarantine")
     }
 
-    fn apply_policy(&mut self, batch: &RecordBatch, flaws: &BTreeMap<(usize, usize), Flaws>) -> Result<Conformed> {
-        let mut touched = vec![false; batch.num_rows()];
-        let mut touched_by_column: BTreeMap<usize, Vec<bool>> = BTreeMap::new();
-        for (&(row, column), flaw) in flaws {
-            touched[row] = true;
-            touched_by_column.entry(column).or_insert_with(|| vec![false; batch.num_rows()])[row] = true;
+    /// A row that one column quarantines is kept whole, whatever the policies of its other columns.
+    fn apply_policies(&mut self, batch: &RecordBatch, flaws: &BTreeMap<(usize, usize), Flaws>) -> Result<Conformed> {
+        let no_rows = vec![false; batch.num_rows()];
+        let (mut quarantined, mut mended) = (no_rows.clone(), no_rows.clone());
+        for &(row, column) in flaws.keys() {
+            quarantined[row] |= self.policy_of(column) == Policy::Quarantine;
+        }
+        let mut mended_by_column: BTreeMap<usize, Vec<bool>> = BTreeMap::new();
+        for (&(row, column), &flaw) in flaws {
             let name = &self.mapping.columns[column].source.name;
-            match self.policy {
-                Policy::Null => self.changes.add(name, Change::Nulled, 1),
+            match self.policy_of(column) {
                 Policy::Quarantine => self.changes.add(name, Change::Quarantined, 1),
-                _ => {
+                _ if quarantined[row] => {}
+                Policy::Null => self.changes.add(name, Change::Nulled, 1),
+                Policy::Truncate => {
                     self.changes.add(name, Change::Truncated, flaw.too_long.is_some().into());
                     self.changes.add(name, Change::InvalidTextReplaced, flaw.invalid_text.into());
                 }
+                _ => return Err(self.refusal(batch, row, column, flaw)),
+            }
+            if !quarantined[row] {
+                mended[row] = true;
+                mended_by_column.entry(column).or_insert_with(|| no_rows.clone())[row] = true;
             }
         }
-        let rows_where = |batch: &RecordBatch, wanted: bool| {
-            let mask: BooleanArray = touched.iter().map(|&touched| Some(touched == wanted)).collect();
-            filter_record_batch(batch, &mask).map_err(Error::internal)
-        };
-        let columns = self.mapping.source_columns();
-        let originals = rows_where(batch, true)?;
-        let before = checksum_of(&originals, &columns, self.encoding)?;
-        if self.policy == Policy::Quarantine {
-            self.adjustment += Adjustment::between(before, Checksum::default());
-            return Ok(Conformed { batch: rows_where(batch, false)?, quarantined: Some(originals) });
-        }
         let mut arrays = batch.columns().to_vec();
-        for (column, rows) in touched_by_column {
+        for (column, rows) in mended_by_column {
             arrays[column] = self.mend(&arrays[column], column, rows, flaws).map_err(Error::internal)?;
         }
-        let batch = self.renamed(arrays)?;
-        self.adjustment +=
-            Adjustment::between(before, checksum_of(&rows_where(&batch, true)?, &columns, self.encoding)?);
-        Ok(Conformed { batch, quarantined: None })
+        let (changed, columns) = (self.renamed(arrays)?, self.mapping.source_columns());
+        let rows_where = |batch: &RecordBatch, marks: &[bool], wanted: bool| {
+            let mask: BooleanArray = marks.iter().map(|&mark| Some(mark == wanted)).collect();
+            filter_record_batch(batch, &mask).map_err(Error::internal)
+        };
+        let sum = |batch, marks| checksum_of(&rows_where(batch, marks, true)?, &columns, self.encoding);
+        let before = sum(batch, &mended)? + sum(batch, &quarantined)?;
+        self.adjustment += Adjustment::between(before, sum(&changed, &mended)?);
+        let taken_out = Some(rows_where(batch, &quarantined, true)?).filter(|rows| rows.num_rows() > 0);
+        Ok(Conformed { batch: rows_where(&changed, &quarantined, false)?, quarantined: taken_out })
     }
 
     fn mend(
@@ -175,7 +181,7 @@ impl Conformer {
         rows: Vec<bool>,
         flaws: &BTreeMap<(usize, usize), Flaws>,
     ) -> Result<ArrayRef, ArrowError> {
-        if self.policy == Policy::Null {
+        if self.policy_of(column) == Policy::Null {
             return nullif(array, &rows.into());
         }
         let room = |row| flaws.get(&(row, column)).and_then(|flaw| flaw.too_long).map_or(usize::MAX, |long| long.room);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, SqlType, TargetNames};
+use crate::{Definition, Error, SqlType, TargetNames};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
@@ -67,6 +67,8 @@ pub struct Table {
     pub warnings: Vec<String>,
     /// Why a copy would not be whole. A refused table is never read.
     pub refusal: Option<Error>,
+    /// What a plan has said about it.
+    pub definition: Option<Definition>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -79,7 +81,11 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn target_names(&self) -> TargetNames {
-        TargetNames::new(self.tables.iter().map(|table| &table.name))
+        let mut names = TargetNames::new(self.tables.iter().map(|table| &table.name));
+        for table in &self.tables {
+            table.definition.iter().for_each(|definition| names.set(&table.name, &definition.target));
+        }
+        names
     }
 
     pub fn position(&self, name: &TableName) -> Option<usize> {

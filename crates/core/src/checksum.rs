@@ -94,6 +94,8 @@ pub enum Method {
     Reread,
     /// By the client as it decodes a file, which has no engine of its own.
     File,
+    /// By the client over the result of a plan's query, whose input was held against the source's own checksum.
+    Query,
 }
 
 impl fmt::Display for Method {
@@ -104,6 +106,7 @@ impl fmt::Display for Method {
             Self::Bridged => "bridged",
             Self::Reread => "reread",
             Self::File => "file",
+            Self::Query => "query",
         })
     }
 }

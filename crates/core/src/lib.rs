@@ -6,6 +6,7 @@ mod change;
 mod checksum;
 mod compare;
 mod compression;
+mod definition;
 mod error;
 mod generation;
 mod history;
@@ -27,6 +28,7 @@ pub use checksum::{
 };
 pub use compare::{BucketSums, Buckets, Leeway, Profile};
 pub use compression::Compression;
+pub use definition::{ColumnRule, Definition, Derivation, Design, Distribution, Repartition, SortColumn};
 pub use error::{Error, ErrorKind, Result};
 pub use generation::{FileSums, Generation, Receipt, StagedFile};
 pub use history::{History, Publication};

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::names::target_columns;
-use crate::{Column, Error, Policy, Result, SqlType, Table, TableName, TargetType, quote_redshift};
+use crate::{
+    Column, ColumnRule, Design, Error, Policy, Result, SqlType, Table, TableName, TargetType, quote_redshift,
+    short_hash,
+};
 
 const MAX_COLUMNS: usize = 1600;
 
@@ -13,6 +16,9 @@ pub struct MappedColumn {
     pub name: String,
     pub target_type: TargetType,
     pub nullable: bool,
+    /// In place of the run's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Policy>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +28,33 @@ pub struct Mapping {
     pub columns: Vec<MappedColumn>,
     /// Positions in `columns` of the key that names a row.
     pub key: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Design::is_default")]
+    pub design: Design,
+    /// A hash of the query that makes the rows, if one does. Its text may hold the salt of a mask.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
+}
+
+impl MappedColumn {
+    fn new(source: &Column, name: String, rule: ColumnRule, run_policy: Policy) -> Result<Self> {
+        let target_type = match (TargetType::of(source.sql_type), rule.width) {
+            (TargetType::Varchar(_), Some(width)) => TargetType::Varchar(width),
+            (other, Some(_)) => {
+                return Err(Error::usage(format!("column {name} is {other}, and only text can be given a width"))
+                    .with_hint("Change its type with CAST in AS SELECT"));
+            }
+            (own, None) => own,
+        };
+        let may_be_nulled = rule.policy.unwrap_or(run_policy) == Policy::Null
+            && (rule.width.is_some() || can_be_unfit(source.sql_type));
+        let nullable = source.nullable || may_be_nulled;
+        Ok(Self { source: source.clone(), name, target_type, nullable, policy: rule.policy })
+    }
+
+    /// A plan may call it by either of its names.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.source.name.to_lowercase() == name
+    }
 }
 
 impl Mapping {
@@ -35,14 +68,19 @@ impl Mapping {
                 .with_hint("Split the table at the source, or leave it out with --exclude"));
         }
         let names = target_columns(table.columns.iter().map(|column| column.name.as_str()));
-        let map = |(column, name): (&Column, String)| MappedColumn {
-            source: column.clone(),
-            name,
-            target_type: TargetType::of(column.sql_type),
-            nullable: column.nullable || (policy == Policy::Null && can_be_unfit(column.sql_type)),
+        let definition = table.definition.clone().unwrap_or_default();
+        let map = |(column, name): (&Column, String)| {
+            let rule = definition.columns.get(&name).or(definition.columns.get(&column.name.to_lowercase()));
+            let rule = rule.copied().unwrap_or_default();
+            MappedColumn::new(column, name, ColumnRule { policy: rule.policy.or(definition.policy), ..rule }, policy)
         };
-        let columns = table.columns.iter().zip(names).map(map).collect();
-        Ok(Self { source: table.name.clone(), target, columns, key: table.key.clone() })
+        let columns = table.columns.iter().zip(names).map(map).collect::<Result<Vec<_>>>()?;
+        let mut design = definition.design;
+        for name in design.columns_mut() {
+            *name = key_column(&columns, name)?;
+        }
+        let query = definition.query.map(|query| short_hash(&query.sql));
+        Ok(Self { source: table.name.clone(), target, columns, key: table.key.clone(), design, query })
     }
 
     /// This mapping as any policy but `null` would make it.
@@ -64,7 +102,7 @@ impl Mapping {
         };
         let columns = self.columns.iter().map(define).collect::<Vec<_>>().join(",\n");
         let (schema, name) = (quote_redshift(&self.target.schema), quote_redshift(&self.target.name));
-        format!("CREATE TABLE {schema}.{name} (\n{columns}\n);")
+        format!("CREATE TABLE {schema}.{name} (\n{columns}\n){};", self.design)
     }
 
     /// What the mapping changes about names, types or the check, one sentence each.
@@ -111,6 +149,16 @@ impl Mapping {
     }
 }
 
+/// The target name of a column of the table's design.
+fn key_column(columns: &[MappedColumn], name: &str) -> Result<String> {
+    let fault = match columns.iter().find(|column| column.is_named(name)) {
+        Some(MappedColumn { target_type: TargetType::Varbyte(_), .. }) => "is binary, which Redshift allows in no key",
+        Some(column) => return Ok(column.name.clone()),
+        None => "is not in the table",
+    };
+    Err(Error::usage(format!("column {name} {fault}")).with_hint("Choose another for DISTKEY or SORTKEY in the plan"))
+}
+
 /// Whether a column of this type can hold invalid text, or more bytes than its target.
 fn can_be_unfit(sql_type: SqlType) -> bool {
     match sql_type {
@@ -144,6 +192,22 @@ mod tests {
     fn the_null_policy_frees_only_the_columns_that_it_may_touch() {
         let nullable: Vec<_> = mapping(Policy::Null).columns.iter().map(|column| column.nullable).collect();
         assert_eq!(nullable, [false, true, true]);
+    }
+
+    #[test]
+    fn a_definition_sets_design_widths_and_policies() {
+        let columns = vec![Column::new("Id", SqlType::Int, false), Column::new("Note", SqlType::Xml, false)];
+        let design = Design {
+            distribution: Some(crate::Distribution::Key("id".into())),
+            sort_key: vec!["note".into(), "id".into()],
+            is_interleaved: false,
+        };
+        let rules = [("note".into(), ColumnRule { width: Some(20), policy: Some(Policy::Null) })].into();
+        let definition = Some(crate::Definition { design, columns: rules, ..Default::default() });
+        let table = Table { columns, definition, ..Table::default() };
+        let ddl = Mapping::new(&table, TableName::new("dw", "t"), Policy::Fail).unwrap().ddl();
+        let expected = "\"note\" VARCHAR(20)\n) DISTSTYLE KEY DISTKEY (\"id\") SORTKEY (\"note\", \"id\");";
+        assert!(ddl.ends_with(expected), "{ddl}");
     }
 
     #[test]

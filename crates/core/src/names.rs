@@ -96,6 +96,10 @@ impl TargetNames {
         Self(targets)
     }
 
+    pub(crate) fn set(&mut self, source: &TableName, target: &TableName) {
+        self.0.insert(source.clone(), target.clone());
+    }
+
     pub fn get(&self, source: &TableName) -> Option<&TableName> {
         self.0.get(source)
     }

@@ -77,7 +77,7 @@ pub(super) async fn run(
                 let (started, interrupt) = (Instant::now(), stop.child_token());
                 let _listening = cancel_on_ctrl_c(interrupt.clone()).map_err(Error::internal)?;
                 session = session.with_stop(interrupt);
-                let ended = shell::run_text(&mut session, &text, format).await;
+                let ended = shell::run_text(&mut session, &text, format, display).await;
                 display.clear();
                 tell(ended, started.elapsed());
             }

@@ -52,7 +52,13 @@ impl fmt::Display for Spec {
     }
 }
 
-/// A location as it may be shown or stored: without its password, and nothing of one that cannot be read.
+/// A location that opens the same again, but for its password.
+pub(crate) fn stored_location(location: &str) -> String {
+    let options = CsvOptions::split_off(location).map_or("", |(path, _)| &location[path.len()..]);
+    shown_location(location) + options
+}
+
+/// A location as it may be shown: without its password, and nothing of one that cannot be read.
 pub(crate) fn shown_location(location: &str) -> String {
     Spec::parse(location).map_or_else(|_| "<an address that cannot be read>".into(), |spec| spec.to_string())
 }

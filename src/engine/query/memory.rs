@@ -32,7 +32,7 @@ pub(crate) fn limit_memory(context: &SessionContext, megabytes: u64) -> Result<(
     Ok(())
 }
 
-pub(super) fn is_exhausted(error: &DataFusionError) -> bool {
+pub(crate) fn is_exhausted(error: &DataFusionError) -> bool {
     matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
 }
 

@@ -17,15 +17,16 @@ use datafusion::catalog::{MemTable, MemorySchemaProvider};
 use datafusion::common::{Column, TableReference};
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{Expr, SessionConfig, SessionContext};
-pub(crate) use memory::limit_memory;
-use redferry_core::{Compression, Error, ErrorKind, Result};
+pub(crate) use memory::{is_exhausted, limit_memory};
+use redferry_core::{Compression, Error, ErrorKind, Mapping, Result};
 pub(crate) use text::Query;
 
 use super::catalogs::{Catalog, default_catalog};
 use super::fault::{from_engine, to_engine};
+use super::planned::Planned;
 use super::source_query::{self, DescribedOnCall, DescribedQueries, SourceQuery};
 use super::table_function::TableFunction;
 use super::{Notify, attach, context, copy, register_functions};
@@ -99,6 +100,37 @@ impl QueryEngine {
     ) -> Result<()> {
         self.context.register_catalog("target", Arc::new(Catalog::of_target(target, stage, &self.notify).await?));
         Ok(())
+    }
+
+    /// Gives this engine the other's own tables and views too.
+    pub(crate) async fn copy_tables_of(&self, other: &Self) -> Result<()> {
+        let Some(tables) = default_catalog(&other.context).and_then(|catalog| catalog.schema("public")) else {
+            return Ok(());
+        };
+        for name in tables.table_names() {
+            let (table, name) = (tables.table(&name).await.map_err(from_engine)?, TableReference::bare(name));
+            if let Some(table) = table.filter(|_| !self.context.table_exist(name.clone()).unwrap_or(false)) {
+                self.context.register_table(name, table).map_err(from_engine)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds empty tables to a catalog that has just been attached.
+    pub(crate) fn expect_in(&self, catalog: &str, tables: &[Arc<Mapping>]) {
+        if let Some(present) = self.context.catalog(catalog).filter(|_| !tables.is_empty()) {
+            self.context.register_catalog(catalog, Arc::new(Planned::over(present, tables)));
+        }
+    }
+
+    /// Has a CREATE, DROP or SET take effect, and reads no row for it.
+    pub(crate) async fn declare(&self, query: &Query) -> Result<()> {
+        let mut plan = self.plan(query).await?;
+        if let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) = &mut plan {
+            let no_rows = LogicalPlanBuilder::new(table.input.as_ref().clone()).limit(0, Some(0));
+            table.input = Arc::new(no_rows.and_then(LogicalPlanBuilder::build).map_err(from_engine)?);
+        }
+        self.context.execute_logical_plan(plan).await.map(drop).map_err(from_engine)
     }
 
     pub(crate) fn read_as(&self, reads: super::Reads) {

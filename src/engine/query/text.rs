@@ -1,11 +1,11 @@
-//! A user's SQL as tokens: split into statements, with names folded to lower case as Redshift folds them.
+//! A user's SQL as tokens: with names folded to lower case as Redshift folds them.
 
 use std::collections::HashMap;
 
 use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use redferry_core::{Error, Result};
 
 use crate::engine::fault::from_engine;
@@ -30,25 +30,7 @@ fn is_blank(token: &TokenWithSpan) -> bool {
     matches!(token.token, Token::Whitespace(_))
 }
 
-/// A comment ends only at LF, so it would swallow lines that an editor shows after a lone CR.
-fn hides_lines(token: &TokenWithSpan) -> bool {
-    matches!(&token.token, Token::Whitespace(Whitespace::SingleLineComment { comment, .. })
-        if comment.trim_end().contains('\r'))
-}
-
 impl Query {
-    /// The text of each statement.
-    pub(crate) fn split(text: &str) -> Result<Vec<String>> {
-        let tokens = tokenize(text, false)?;
-        if tokens.iter().any(hides_lines) {
-            return Err(Error::usage("a comment ends with a lone CR, which would hide the SQL after it")
-                .with_hint("Save the SQL with LF or CRLF line ends"));
-        }
-        let statements =
-            tokens.split(|token| token.token == Token::SemiColon).filter(|tokens| !tokens.iter().all(is_blank));
-        Ok(statements.map(|tokens| tokens.iter().map(|token| token.token.to_string()).collect()).collect())
-    }
-
     /// Whether the text ends with the semicolon of a statement, and not within a string or a comment.
     pub(crate) fn is_complete(text: &str) -> bool {
         tokenize(text, false).is_ok_and(|tokens| {
@@ -123,7 +105,7 @@ impl Query {
         queries
     }
 
-    pub(super) fn parse(&self) -> Result<Statement> {
+    pub(crate) fn parse(&self) -> Result<Statement> {
         let parser = DFParserBuilder::new(self.tokens.clone()).build();
         let mut statements = parser.and_then(|mut parser| parser.parse_statements()).map_err(from_engine)?;
         statements

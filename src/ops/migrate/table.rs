@@ -107,7 +107,12 @@ async fn bring_over(
     if let Some(bookmark) = &bookmark {
         stage.write_bookmark(&id, bookmark).await?;
     }
-    if let Some(published) = published
+    // A plan says which wave a table is in, and only a publication records that.
+    let joins_wave = run.scope.settings.only.is_some()
+        && !run.memo.is_sync
+        && wave.is_some()
+        && published.is_some_and(|live| live.wave != wave);
+    if let Some(published) = published.filter(|_| !joins_wave)
         && is_sound(&job, state, published).await?
     {
         let receipts: Vec<_> = receipts.into_values().collect();
@@ -136,7 +141,9 @@ async fn bring_over(
 
     // A reload is no step that a rollback could go back.
     let (earlier, next) = match publications.split_last() {
-        Some((live, earlier)) if live.generation == id => (earlier, Publication { checksum, ..live.clone() }),
+        Some((live, earlier)) if live.generation == id => {
+            (earlier, Publication { checksum, wave: if joins_wave { wave } else { live.wave.clone() }, ..live.clone() })
+        }
         _ => (publications, Publication { generation: id, checksum, round: run.memo.round, wave, snapshot }),
     };
     report.round = Some(next.round);

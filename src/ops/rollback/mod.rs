@@ -18,7 +18,7 @@ use super::selection::Selection;
 use super::site::{Access, Site, staged_total};
 use super::{Event, Outcome, Scope, Settings, TableReport};
 use crate::engine::check_equal;
-use crate::state::{State, TableState};
+use crate::state::{Definitions, State, TableState};
 use crate::target::{Ready, Swap, Target};
 
 /// One table's way back.
@@ -81,7 +81,9 @@ fn plan(settings: &Settings, site: &Site, depth: &Rollback, warnings: &mut Vec<S
         return Err(Error::usage(format!("no table has been published in {}", site.target_name))
             .with_hint("Name the migration's folder with --state, or its places with --target and --stage"));
     }
-    let histories = site.standings.values().map(|standing| &standing.history).collect();
+    let definitions = Definitions::read(&settings.state)?;
+    let histories = site.standings.values().map(|standing| &standing.history);
+    let histories = histories.filter(|history| !definitions.has_left(&history.source, &history.target)).collect();
     let histories = Selection::new(settings)?.choose(histories, |history| &history.source)?;
     let (mut steps, mut new_tables) = (Vec::new(), Vec::new());
     for choice in choice::choose(histories, depth, settings.wave.as_deref())? {

@@ -1,0 +1,100 @@
+//! What a plan says about a table beyond "copy it": its name and design in the target, and the query that makes it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Policy, TableName, quote_redshift};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    pub target: TableName,
+    pub design: Design,
+    /// For the columns that have none of their own. Without it, the run's policy holds.
+    pub policy: Option<Policy>,
+    /// By the column's name in lower case.
+    pub columns: BTreeMap<String, ColumnRule>,
+    pub query: Option<Derivation>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnRule {
+    /// Of a text column, in bytes.
+    pub width: Option<u32>,
+    pub policy: Option<Policy>,
+}
+
+/// How Redshift spreads and orders a table. The default leaves both to Redshift.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Design {
+    pub distribution: Option<Distribution>,
+    pub sort_key: Vec<String>,
+    pub is_interleaved: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Distribution {
+    Even,
+    All,
+    Key(String),
+}
+
+impl Design {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let key = match &mut self.distribution {
+            Some(Distribution::Key(column)) => Some(column),
+            _ => None,
+        };
+        key.into_iter().chain(&mut self.sort_key)
+    }
+}
+
+/// The clauses that end a CREATE TABLE, each after a blank.
+impl fmt::Display for Design {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.distribution {
+            None => {}
+            Some(Distribution::Even) => f.write_str(" DISTSTYLE EVEN")?,
+            Some(Distribution::All) => f.write_str(" DISTSTYLE ALL")?,
+            Some(Distribution::Key(column)) => write!(f, " DISTSTYLE KEY DISTKEY ({})", quote_redshift(column))?,
+        }
+        if self.sort_key.is_empty() {
+            return Ok(());
+        }
+        let columns: Vec<_> = self.sort_key.iter().map(|column| quote_redshift(column)).collect();
+        write!(f, "{} SORTKEY ({})", if self.is_interleaved { " INTERLEAVED" } else { "" }, columns.join(", "))
+    }
+}
+
+/// The query whose rows a table holds. It names no secret.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Derivation {
+    pub sql: String,
+    /// The source table that the result stands for, if it stands for one.
+    pub base: Option<TableName>,
+    pub repartition: Option<Repartition>,
+    pub sort: Vec<SortColumn>,
+    /// The address of each attachment that the query names, without its password.
+    pub attachments: BTreeMap<String, String>,
+    /// The statements that create the views that it names, in order.
+    pub views: Vec<String>,
+}
+
+/// Rows that agree in `columns` go to the same one of `parts` parts, and no file holds rows of two.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repartition {
+    pub columns: Vec<String>,
+    pub parts: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SortColumn {
+    pub name: String,
+    pub is_descending: bool,
+}
