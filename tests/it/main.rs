@@ -19,6 +19,7 @@ mod publishing;
 mod pushdown;
 mod reconcile;
 mod redshift;
+mod released;
 mod resume;
 mod rollback;
 mod s3;
