@@ -61,6 +61,9 @@ pub(super) fn gate(gate: &Gate) -> String {
             counted(*clean_in_a_row as usize, "clean round"),
             HumanDuration(Duration::from_secs_f64(seconds.ceil()))
         ),
+        None if *clean_in_a_row == 0 && gate.rounds.last().is_some_and(|round| round.is_clean) => {
+            "The gate is closed: the target, a table's query or a pair has changed since these rounds.".into()
+        }
         None => format!("The gate is closed: {clean_in_a_row} of {needed} rounds in a row are clean."),
     });
     lines.join("\n")

@@ -119,6 +119,10 @@ impl Display {
 
 impl Progress for Display {
     fn event(&self, event: Event<'_>) {
+        // A round of the cut-over is several runs.
+        if matches!(event, Event::Started { .. }) {
+            self.clear();
+        }
         let run = &mut *lock(&self.run);
         match event {
             Event::Started { tables } => {

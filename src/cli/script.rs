@@ -48,6 +48,7 @@ pub(super) async fn show(outcome: Outcome, statement: &Statement, format: Format
             report.error.iter().for_each(complain);
             Ok(())
         }
+        Outcome::Done(lines) if format == Format::Json => print(&format!("{}\n", json!(lines))),
         Outcome::Done(lines) => print(&lines.iter().map(|line| one_line(line) + "\n").collect::<String>()),
         _ => Err(Error::internal("a statement gave nothing to print")),
     }

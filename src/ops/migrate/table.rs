@@ -94,9 +94,14 @@ async fn bring_over(
     let id = generation.id.clone();
     (report.generation, report.shards.total) = (Some(id.clone()), generation.shards.len());
     report.warnings.extend(generation.mapping.notes().into_iter().chain(uneven_shards(&wanted, &generation)));
+    let was_restarted = state.renewal == Some(Renewal::Restart);
     (state.generation, state.renewal) = (Some(id.clone()), None);
     run.state.reset_shards(&state.source, generation.shards.len(), receipts.values())?;
     run.state.put_table(state)?;
+    // Or a run that resumes this one might start the table afresh once more.
+    if was_restarted {
+        run.state.flush()?;
+    }
 
     let job = Job::new(&wanted, generation, inherited);
     let bookmark = match bookmark {

@@ -104,7 +104,7 @@ impl Intake {
         if let (Some(query), Some(name), true) = (&shape.query, &table, clauses.tables.is_empty()) {
             let target = TableName::new(rule.schema.clone().unwrap_or_default(), name);
             let query = rule.template.query.clone().map(|own| Derivation { sql: query.text.clone(), ..own });
-            wanted.push(self.named(None, Definition { target, query, ..rule.template.clone() }, around));
+            wanted.push(self.named(None, true, Definition { target, query, ..rule.template.clone() }, around));
         } else {
             if is_single && chosen.len() != 1 {
                 let message = format!("{} tables cannot go into one", chosen.len());
@@ -130,7 +130,7 @@ impl Intake {
                 }
                 wanted.push(match stored.get(name) {
                     Some(stored) => stored.clone(),
-                    None => Defined { is_named: *is_named || is_single, ..self.named(Some(name), definition, around) },
+                    None => self.named(Some(name), *is_named || is_single, definition, around),
                 });
             }
             if is_open && !changes_nothing {
@@ -178,12 +178,18 @@ impl Intake {
         self.own_rules += 1;
     }
 
-    /// A source table's name goes to its first use. A plain copy that only moves keeps it.
-    fn named(&self, base: Option<&TableName>, mut definition: Definition, around: &Surroundings<'_>) -> Defined {
+    /// A source table's name goes to its first use. A copy that only moves keeps it, if it is plain or if wildcards place it.
+    fn named(
+        &self,
+        base: Option<&TableName>,
+        is_named: bool,
+        mut definition: Definition,
+        around: &Surroundings<'_>,
+    ) -> Defined {
         let target = &definition.target;
         let Some(base) = base else {
             let name = TableName::new(&target.schema, format!("{} (query)", target.name));
-            return Defined { name, is_named: true, definition };
+            return Defined { name, is_named, definition };
         };
         let second = TableName::new(&base.schema, format!("{} (as {target})", base.name));
         let published =
@@ -192,15 +198,17 @@ impl Intake {
         let is_free =
             |(held, has_query): (&TableName, bool)| held == target || !(has_query || definition.query.is_some());
         let (held, is_taken) = (stored.or_else(published), self.taken.contains(base));
-        if !is_taken && self.definitions.get(&second).is_none() && held.is_none_or(is_free) {
-            return Defined { name: base.clone(), is_named: true, definition };
+        let is_new = !is_taken && self.definitions.get(&second).is_none();
+        let follows_wildcards = !is_named && self.definitions.get(base).is_some_and(|stored| !stored.is_named);
+        if is_new && (follows_wildcards || held.is_none_or(is_free)) {
+            return Defined { name: base.clone(), is_named, definition };
         }
-        if let Some((held, _)) = held.filter(|_| !is_taken) {
+        if let Some((held, _)) = held.filter(|_| is_new) {
             around.scope.notice(format_args!("warning: {target} is a second copy of {base}, which still goes into {held} too; INTO target.{held} would replace that one"));
         }
         let sql = select_all(around.catalog, base, around.usual_name(base));
         definition.query.get_or_insert(Derivation { sql, base: Some(base.clone()), ..Derivation::default() });
-        Defined { name: second, is_named: true, definition }
+        Defined { name: second, is_named, definition }
     }
 
     fn claim(&mut self, defined: &Defined, clauses: &Clauses, around: &Surroundings<'_>) -> Result<()> {
