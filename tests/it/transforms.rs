@@ -39,6 +39,19 @@ fn a_mask_holds_in_every_later_verb() {
 }
 
 #[test]
+fn a_lost_state_does_not_take_the_mask_off() {
+    let (work, server) = (Workdir::new(), TdsServer::start(&shop()));
+    let (plan, flags) = (MASKED.replace("INTO dw", ""), ["--source", &server.url(), "--stage", "stage"]);
+    work.plan(&plan, &flags).exits(0);
+    fs::remove_dir_all(work.path(".redferry")).unwrap();
+    for verb in ["sync", "migrate"] {
+        work.run(&[&[verb], &flags[..]].concat()).exits(2).says(&["Run the plan again"]);
+    }
+    work.plan(&plan, &flags).exits(0);
+    assert_eq!(work.rows("dbo/customers").len(), 10);
+}
+
+#[test]
 fn an_unchanged_filtered_table_is_not_read_again() {
     let (work, server) = (Workdir::new(), TdsServer::start(&shop()));
     work.plan(MASKED, &["--source", &server.url()]).exits(0);

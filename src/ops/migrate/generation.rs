@@ -98,7 +98,15 @@ impl Wanted {
                 && generation.compression == self.terms.compression
                 && (generation.mapping == *mapping || generation.mapping == mapping.with_source_nullability())
         };
-        let generation = match (stage.current().await?.filter(is_same), &state.generation) {
+        let current = stage.current().await?;
+        let is_defined =
+            self.run.reader.source.catalog().table(&mapping.source).is_some_and(|it| it.definition.is_some());
+        // Where the state is lost, a plain copy would take the mask off.
+        if !is_defined && current.as_ref().is_some_and(|current| current.mapping.query.is_some()) {
+            return Err(Error::usage("a plan's query made this table, and the state folder does not have that query")
+                .with_hint("Run the plan again, or one that names the table without a query"));
+        }
+        let generation = match (current.filter(is_same), &state.generation) {
             (None, Some(last)) => stage.generation(last).await?.filter(is_same),
             (current, _) => current,
         };

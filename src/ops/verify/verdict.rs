@@ -73,6 +73,7 @@ impl Verdict {
             self.source.map(|fault| format!("the source has changed since it was migrated ({fault})")),
         ];
         let message = findings.into_iter().flatten().reduce(|all, next| format!("{all}; {next}"));
-        message.map_or(Ok(()), |message| Err(Error::new(kind, message).with_hint(REPAIR)))
+        let hint = if kind == ErrorKind::SourceChanged { "`redferry sync` brings the changes over" } else { REPAIR };
+        message.map_or(Ok(()), |message| Err(Error::new(kind, message).with_hint(hint)))
     }
 }
