@@ -6,6 +6,10 @@ use redferry_core::{Column, Error, ErrorKind, Mapping, Result};
 
 /// The changes that `sync` follows, a sentence each. It fails on one that could break the table's readers.
 pub(super) fn changes(published: &Mapping, now: &Mapping, wave: Option<&str>) -> Result<Vec<String>> {
+    // No column of the source has changed: a plan has removed the table's query, or the state has lost it.
+    if published.query.is_some() && now.query.is_none() {
+        return Ok(vec!["it no longer has a query".into()]);
+    }
     let mut unmatched: HashMap<_, _> = now.columns.iter().map(|column| (&column.source.name, column)).collect();
     let (mut followed, mut breaking) = (Vec::new(), Vec::new());
     for then in &published.columns {
