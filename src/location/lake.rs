@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
+use object_store::{GetOptions, ObjectMeta, ObjectStoreExt, PutPayload};
 use redferry_archive::{Folder, Lake};
 use redferry_core::{Error, Result};
 use tokio::runtime::Handle;
@@ -45,9 +45,9 @@ impl Lake for BucketLake {
         Ok(self.runtime.block_on(self.store.list(root))?.iter().filter_map(relative).collect())
     }
 
-    fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
-        let (store, key) = (&self.store, self.key(path)?);
-        self.runtime.block_on(store.attempt(&key, || store.objects.put(&key, bytes.clone().into()))).map(drop)
+    fn put(&self, path: &str, pieces: Vec<Bytes>) -> Result<()> {
+        let (store, key, whole) = (&self.store, self.key(path)?, PutPayload::from_iter(pieces));
+        self.runtime.block_on(store.attempt(&key, || store.objects.put(&key, whole.clone()))).map(drop)
     }
 
     fn get(&self, path: &str) -> Result<Bytes> {

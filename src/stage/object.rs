@@ -65,10 +65,14 @@ impl ObjectUpload {
         Self { place: Place { store: store.clone(), path }, bytes: 0, way }
     }
 
-    pub(super) async fn put(&mut self, bytes: Bytes) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
+    pub(super) async fn put_all(&mut self, pieces: Vec<Bytes>) -> Result<()> {
+        for piece in pieces {
+            self.put(piece).await?;
         }
+        Ok(())
+    }
+
+    async fn put(&mut self, bytes: Bytes) -> Result<()> {
         self.bytes += bytes.len() as u64;
         let Place { store, path } = &self.place;
         match &mut self.way {

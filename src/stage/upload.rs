@@ -27,13 +27,13 @@ impl ParquetUpload {
     }
 
     pub(crate) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.object.put(self.encoder.write(batch)?).await
+        self.object.put_all(self.encoder.write(batch)?).await
     }
 
     /// Makes the file appear, and returns its size.
     pub(crate) async fn finish(self) -> Result<u64> {
         let Self { encoder, mut object } = self;
-        object.put(encoder.finish()?).await?;
+        object.put_all(encoder.finish()?).await?;
         object.finish().await
     }
 }

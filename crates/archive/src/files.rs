@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use arrow_array::{ArrayRef, RecordBatch};
+use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::reader::ChunkReader;
 use redferry_columns::ParquetEncoder;
@@ -20,7 +21,7 @@ pub(crate) struct PartWriter<'a> {
     archive: &'a Archive,
     lake: &'a dyn Lake,
     compression: Compression,
-    open: Option<(ParquetEncoder, Vec<u8>)>,
+    open: Option<(ParquetEncoder, Vec<Bytes>)>,
     part: Part,
 }
 
@@ -37,20 +38,20 @@ impl<'a> PartWriter<'a> {
         }
         let layout = &self.archive.layout;
         let start = || (ParquetEncoder::new(layout.file_schema(), self.compression).for_scans(), Vec::new());
-        let (encoder, bytes) = self.open.get_or_insert_with(start);
-        bytes.extend_from_slice(&encoder.write(&layout.to_file(columns, self.part.batch)?)?);
+        let (encoder, pieces) = self.open.get_or_insert_with(start);
+        pieces.extend(encoder.write(&layout.to_file(columns, self.part.batch)?)?);
         self.part.sum += Checksum::of(hashes);
         let sizes = columns.iter().flat_map(|values| values.to_data().get_slice_memory_size());
         self.part.plain_bytes += sizes.sum::<usize>() as u64;
-        if bytes.len() >= FILE_BYTES { self.close() } else { Ok(()) }
+        if size(pieces) >= FILE_BYTES { self.close() } else { Ok(()) }
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some((encoder, mut bytes)) = self.open.take() else { return Ok(()) };
-        bytes.extend_from_slice(&encoder.finish()?);
+        let Some((encoder, mut pieces)) = self.open.take() else { return Ok(()) };
+        pieces.extend(encoder.finish()?);
         let path = self.archive.path(self.part.batch, &self.part.value, self.part.files.len());
-        self.part.files.push(bytes.len() as u64);
-        self.lake.put(&path, bytes.into())
+        self.part.files.push(size(&pieces) as u64);
+        self.lake.put(&path, pieces)
     }
 
     /// The part, once its files have been read back. There is none if no row was written.
@@ -59,6 +60,10 @@ impl<'a> PartWriter<'a> {
         check_part(self.archive, self.lake, &self.part, |_| {})?;
         Ok(Some(self.part).filter(|part| part.sum.rows > 0))
     }
+}
+
+fn size(pieces: &[Bytes]) -> usize {
+    pieces.iter().map(Bytes::len).sum()
 }
 
 pub(crate) fn unreadable(place: impl Display, cause: impl Display) -> Error {

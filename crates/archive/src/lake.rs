@@ -13,7 +13,7 @@ pub trait Lake: Send + Sync {
     fn list(&self) -> Result<Vec<(String, u64)>>;
 
     /// The file appears whole or not at all, and is durable on return.
-    fn put(&self, path: &str, bytes: Bytes) -> Result<()>;
+    fn put(&self, path: &str, pieces: Vec<Bytes>) -> Result<()>;
 
     /// A missing file is a `Damaged` error.
     fn get(&self, path: &str) -> Result<Bytes>;
@@ -51,7 +51,7 @@ impl Lake for Folder {
         Ok(files)
     }
 
-    fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
+    fn put(&self, path: &str, pieces: Vec<Bytes>) -> Result<()> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         let (folder, whole) = (self.0.join(folder), self.0.join(path));
         // Readers pass over a name that starts with a dot.
@@ -59,7 +59,7 @@ impl Lake for Folder {
         let write = || {
             fs::create_dir_all(&folder)?;
             let mut file = File::create(&partial)?;
-            file.write_all(&bytes)?;
+            pieces.iter().try_for_each(|piece| file.write_all(piece))?;
             file.sync_all()?;
             fs::rename(&partial, &whole)?;
             [&folder, &self.0].into_iter().try_for_each(|folder| File::open(folder)?.sync_all())

@@ -39,12 +39,17 @@ impl Output<'_> {
                 self.open.insert((ParquetEncoder::new(rows.schema(), Compression::Snappy), file))
             }
         };
-        file.write_all(&encoder.write(rows)?).map_err(io_fault(self.path))
+        encoder.write(rows)?.iter().try_for_each(|piece| file.write_all(piece)).map_err(io_fault(self.path))
     }
 
     fn finish(self) -> Result<()> {
         let Some((encoder, mut file)) = self.open else { return Ok(()) };
-        file.write_all(&encoder.finish()?).and_then(|()| file.sync_all()).map_err(io_fault(self.path))
+        encoder
+            .finish()?
+            .iter()
+            .try_for_each(|piece| file.write_all(piece))
+            .and_then(|()| file.sync_all())
+            .map_err(io_fault(self.path))
     }
 }
 

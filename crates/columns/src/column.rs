@@ -124,6 +124,10 @@ impl ColumnBuilder {
                 let valid = match value {
                     Value::Utf16(text) => push_utf16(bytes, text),
                     Value::Encoded(text, encoding) => push_encoded(bytes, text, encoding),
+                    Value::Text(text) => {
+                        bytes.extend_from_slice(text.as_bytes());
+                        true
+                    }
                     _ => push_other(bytes, value, self.sql_type, self.form, &mut self.losses)?,
                 };
                 if !valid {
@@ -184,9 +188,16 @@ impl ColumnBuilder {
             Values::Variable { bytes, ends } => {
                 let (offsets, bytes) = (OffsetBuffer::new(take_all(ends).into()), take_all(bytes).into());
                 ends.push(0);
+                let is_text = matches!(self.sql_type, SqlType::Char(_) | SqlType::NChar(_) | SqlType::Guid);
                 Ok(match data_type {
                     DataType::Binary => Arc::new(BinaryArray::try_new(offsets, bytes, nulls)?),
-                    _ => Arc::new(StringArray::try_new(offsets, bytes, nulls)?),
+                    _ if cfg!(debug_assertions) || !is_text => Arc::new(StringArray::try_new(offsets, bytes, nulls)?),
+                    // SAFETY: every value came from a `str` or out of a decoder, so it is UTF-8 by itself, and the
+                    // lengths were checked with the binary array.
+                    _ => {
+                        let (offsets, bytes, nulls) = BinaryArray::try_new(offsets, bytes, nulls)?.into_parts();
+                        Arc::new(unsafe { StringArray::new_unchecked(offsets, bytes, nulls) })
+                    }
                 })
             }
         }
@@ -202,7 +213,6 @@ fn push_other(
     losses: &mut Losses,
 ) -> Result<bool, &'static str> {
     match (sql_type, value) {
-        (_, Value::Text(text)) => out.extend_from_slice(text.as_bytes()),
         (_, Value::Bytes(bytes)) if form == Form::Utf16 => return Ok(push_utf16(out, bytes)),
         (SqlType::Variant, _) => push_variant(out, value).ok_or(NOT_ITS_TYPE)?,
         (SqlType::Binary(_) | SqlType::Clr, Value::Bytes(bytes)) => out.extend_from_slice(bytes),

@@ -10,7 +10,6 @@ mod column;
 mod conform;
 mod encode;
 mod hash;
-mod lanes;
 mod schema;
 mod text;
 mod value;

@@ -1,5 +1,7 @@
 //! Appends text to a UTF-8 buffer, without allocating per value.
 
+use std::hint::select_unpredictable;
+
 use encoding_rs::Encoding;
 
 use crate::value::TICKS_PER_SECOND;
@@ -7,13 +9,58 @@ use crate::value::TICKS_PER_SECOND;
 /// Returns false if U+FFFD had to stand in for a lone surrogate or half a unit.
 #[inline]
 pub(crate) fn push_utf16(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
-    let (units, odd_byte) = bytes.as_chunks::<2>();
-    let all_bits = units.iter().fold(0, |bits, &unit| bits | u16::from_le_bytes(unit));
-    if all_bits < 0x80 && odd_byte.is_empty() {
-        out.extend(units.iter().map(|unit| unit[0]));
+    let ((units, odd_byte), start) = (bytes.as_chunks::<2>(), out.len());
+    if odd_byte.is_empty() && (push_ascii_units(out, bytes) || push_basic_units(out, units)) {
         return true;
     }
-    push_encoded(out, bytes, encoding_rs::UTF_16LE)
+    out.truncate(start);
+    transcode(out, bytes, encoding_rs::UTF_16LE)
+}
+
+/// Narrows eight units at a time, in vectors. It leaves `out` as it was if one of them is not ASCII.
+#[inline(always)]
+fn push_ascii_units(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
+    const NOT_ASCII: u128 = u128::MAX / 0xffff * 0xff80;
+    let start = out.len();
+    let Some(last) = bytes.last_chunk::<16>() else {
+        let units = bytes.as_chunks::<2>().0;
+        let is_ascii = units.iter().all(|&unit| u16::from_le_bytes(unit) < 0x80);
+        out.extend(units.iter().take(if is_ascii { units.len() } else { 0 }).map(|unit| unit[0]));
+        return is_ascii;
+    };
+    let narrow = |eight: &[u8; 16]| -> [u8; 8] { std::array::from_fn(|at| eight[2 * at]) };
+    let mut bits = u128::from_le_bytes(*last);
+    if bits & NOT_ASCII != 0 {
+        return false;
+    }
+    for eight in bytes.as_chunks::<16>().0 {
+        bits |= u128::from_le_bytes(*eight);
+        out.extend(narrow(eight));
+    }
+    // The last eight overlap those before them.
+    out.truncate(start + bytes.len() / 2 - 8);
+    out.extend(narrow(last));
+    if bits & NOT_ASCII != 0 {
+        out.truncate(start);
+    }
+    bits & NOT_ASCII == 0
+}
+
+/// Without a branch on a character's width, which mixed text would mispredict. It fails if there is a surrogate.
+fn push_basic_units(out: &mut Vec<u8>, units: &[[u8; 2]]) -> bool {
+    let (mut end, mut has_surrogate) = (out.len(), false);
+    out.resize(end + 3 * units.len() + 1, 0);
+    for &unit in units {
+        let unit = u32::from(u16::from_le_bytes(unit));
+        let two = 0x80c0 | unit >> 6 | (unit & 0x3f) << 8;
+        let three = 0x80_80e0 | unit >> 12 | (unit & 0xfc0) << 2 | (unit & 0x3f) << 16;
+        let encoded = select_unpredictable(unit < 0x80, unit, select_unpredictable(unit < 0x800, two, three));
+        out[end..end + 4].copy_from_slice(&encoded.to_le_bytes());
+        end += 1 + usize::from(unit >= 0x80) + usize::from(unit >= 0x800);
+        has_surrogate |= unit & 0xf800 == 0xd800;
+    }
+    out.truncate(end);
+    !has_surrogate
 }
 
 /// Returns false if U+FFFD had to stand in for a broken sequence.
@@ -95,4 +142,22 @@ pub(crate) fn push_time(out: &mut Vec<u8>, ticks: u64, decimals: usize) {
         }
     }
     out.extend_from_slice(&text[..9 + decimals]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_unit_at_any_place_of_a_text_is_transcoded_as_the_standard_library_does() {
+        for odd in [0x7f_u16, 0x80, 0x100, 0x7ff, 0x800, 0x5904, 0xd7ff, 0xd83d, 0xde00, 0xe000, 0xffff] {
+            for (length, at) in (0..30).flat_map(|length| (0..=length).map(move |at| (length, at))) {
+                let units = Vec::from_iter((0..length).map(|unit| if unit == at { odd } else { 0x41 + unit }));
+                let mut out = b"before".to_vec();
+                let is_valid = push_utf16(&mut out, &Vec::from_iter(units.iter().flat_map(|unit| unit.to_le_bytes())));
+                assert_eq!(String::from_utf8(out).unwrap(), format!("before{}", String::from_utf16_lossy(&units)));
+                assert_eq!(is_valid, String::from_utf16(&units).is_ok());
+            }
+        }
+    }
 }

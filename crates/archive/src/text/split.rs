@@ -21,7 +21,7 @@ pub(super) struct Splitter {
     /// Whether a carriage return before a line feed belongs to the line break, if that is known.
     takes_crlf: Option<bool>,
     /// The bytes that mean something outside quotes, and inside.
-    stops: [[bool; 256]; 2],
+    stops: [[u8; 3]; 2],
 }
 
 /// What follows a field.
@@ -33,9 +33,7 @@ enum Edge {
 impl Splitter {
     pub(super) fn new(format: &TextFormat, ends_in_text: bool) -> Self {
         let delimiter = format.delimiter().as_bytes().to_vec();
-        let stops = [delimiter[0], b'"'].map(|end| {
-            std::array::from_fn(|byte| [end, b'\n'].contains(&(byte as u8)) || (format.escapes && byte as u8 == b'\\'))
-        });
+        let stops = [delimiter[0], b'"'].map(|end| [end, b'\n', if format.escapes { b'\\' } else { end }]);
         let has_quotes = format.is_csv || format.adds_quotes;
         let takes_crlf = if has_quotes || format.escapes || !ends_in_text { Some(true) } else { format.is_edited };
         Self { format: format.clone(), delimiter, has_quotes, takes_crlf, stops }
@@ -68,7 +66,7 @@ impl Splitter {
             let mut bare = start;
             let edge = loop {
                 let rest = data.get(at..).unwrap_or_default();
-                let Some(plain) = rest.iter().position(|&byte| stops[usize::from(byte)]) else { return Ok(None) };
+                let Some(plain) = first_of(stops, rest) else { return Ok(None) };
                 at += plain;
                 let (byte, next) = (data[at], data.get(at + 1).copied());
                 if (byte == b'\\' && self.format.escapes) || (is_quoted && self.is_doubled_quote(byte, next)) {
@@ -116,4 +114,20 @@ impl Splitter {
         }
         Some(unescaped)
     }
+}
+
+/// Eight bytes at a time. Most fields are too short for a call to `memchr` to pay.
+#[inline(always)]
+fn first_of(stops: &[u8; 3], text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, rest) = text.as_chunks::<8>();
+    for (at, word) in words.iter().enumerate() {
+        let [a, b, c] = stops.map(|stop| u64::from_le_bytes(*word) ^ (u64::from(stop) * ONES));
+        // The lowest bit that is set marks the first byte that is zero.
+        let zeros = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if let found @ 1.. = zeros(a) | zeros(b) | zeros(c) {
+            return Some(at * 8 + found.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter().position(|byte| stops.contains(byte)).map(|at| words.len() * 8 + at)
 }

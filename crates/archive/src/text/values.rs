@@ -16,6 +16,9 @@ use crate::Field;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
+/// In values. Room for a whole batch would be too much for a table of many columns.
+const FIRST_ROOM: usize = 2048;
+const MOST_SHORT_DIGITS: usize = 18;
 const DAYS_BEFORE_1970: i32 = 719_163;
 
 pub(super) enum Builder {
@@ -36,22 +39,25 @@ pub(super) enum Builder {
 impl Builder {
     pub(super) fn new(field: &Field) -> Self {
         let data_type = loaded_type(field.target_type);
+        fn roomy<T: ArrowPrimitiveType>() -> PrimitiveBuilder<T> {
+            PrimitiveBuilder::with_capacity(FIRST_ROOM)
+        }
         match field.target_type {
             TargetType::Boolean => Self::Boolean(BooleanBuilder::new()),
-            TargetType::SmallInt => Self::SmallInt(Int16Builder::new()),
-            TargetType::Integer => Self::Integer(Int32Builder::new()),
-            TargetType::BigInt => Self::BigInt(Int64Builder::new()),
-            TargetType::Real => Self::Real(Float32Builder::new()),
-            TargetType::Double => Self::Double(Float64Builder::new()),
+            TargetType::SmallInt => Self::SmallInt(roomy()),
+            TargetType::Integer => Self::Integer(roomy()),
+            TargetType::BigInt => Self::BigInt(roomy()),
+            TargetType::Real => Self::Real(roomy()),
+            TargetType::Double => Self::Double(roomy()),
             TargetType::Decimal { precision, scale } => Self::Decimal {
-                values: Decimal128Builder::new().with_data_type(data_type),
+                values: roomy().with_data_type(data_type),
                 bound: 10_u128.pow(precision.into()),
                 scale: scale.into(),
             },
-            TargetType::Date => Self::Date(Date32Builder::new()),
-            TargetType::Time => Self::Time(Time64MicrosecondBuilder::new()),
+            TargetType::Date => Self::Date(roomy()),
+            TargetType::Time => Self::Time(roomy()),
             TargetType::Timestamp | TargetType::TimestampTz => Self::Timestamp {
-                values: TimestampMicrosecondBuilder::new().with_data_type(data_type),
+                values: roomy().with_data_type(data_type),
                 has_zone: field.target_type == TargetType::TimestampTz,
             },
             TargetType::Varchar(width) => {
@@ -80,7 +86,9 @@ impl Builder {
             Self::Text { values, width, is_padded } => match text {
                 None => values.append_null(),
                 Some(text) => {
-                    let text = str::from_utf8(text).ok()?;
+                    // SAFETY: ASCII is UTF-8.
+                    let ascii = text.is_ascii().then(|| unsafe { str::from_utf8_unchecked(text) });
+                    let text = ascii.or_else(|| str::from_utf8(text).ok())?;
                     let text = if *is_padded { text.trim_end_matches(' ') } else { text };
                     values.append_value((text.len() <= *width).then_some(text)?);
                 }
@@ -131,11 +139,20 @@ fn push<T: ArrowPrimitiveType>(
 
 fn boolean(text: &[u8]) -> Option<bool> {
     let is_any = |words: [&[u8]; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if is_any([b"t", b"true", b"1"]) { Some(true) } else { is_any([b"f", b"false", b"0"]).then_some(false) }
+    match text {
+        b"t" | b"f" => Some(text == b"t"),
+        _ if is_any([b"t", b"true", b"1"]) => Some(true),
+        _ => is_any([b"f", b"false", b"0"]).then_some(false),
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn digits(text: &[u8]) -> Option<u64> {
+    // So few cannot overflow.
+    if (1..=MOST_SHORT_DIGITS).contains(&text.len()) {
+        let add = |sum: u64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'));
+        return text.iter().try_fold(0, add);
+    }
     let add = |sum: u64, digit: &u8| sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
     text.iter().try_fold(0, add).filter(|_| !text.is_empty())
 }
@@ -163,6 +180,12 @@ fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     let (sign, text) = signed(text);
     let (whole, fraction) = text.split_at(text.iter().position(|&byte| byte == b'.').unwrap_or(text.len()));
     let fraction = fraction.get(1..).unwrap_or_default();
+    if !whole.is_empty()
+        && fraction.len() == scale
+        && (1..=MOST_SHORT_DIGITS.saturating_sub(whole.len())).contains(&scale)
+    {
+        return Some(i128::from(sign) * i128::from(digits(whole)? * 10_u64.pow(scale as u32) + digits(fraction)?));
+    }
     let (kept, beyond) = fraction.split_at(fraction.len().min(scale));
     let add = |sum: u128, digit: &u8| sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
     let unscaled = whole.iter().chain(kept).try_fold(0, add)?.checked_mul(10_u128.pow((scale - kept.len()) as u32))?;

@@ -96,9 +96,11 @@ impl RowWriter for BatchWriter {
     fn write_string(&mut self, column: usize, bytes: Cow<'_, [u8]>, encoding: EncodingType) {
         match encoding {
             EncodingType::Utf16 => self.builder.push(column, Value::Utf16(&bytes)),
-            EncodingType::LcidBased(collation) if !bytes.is_ascii() => {
-                self.write_code_page_text(column, &bytes, collation)
+            // SAFETY: ASCII is UTF-8.
+            _ if bytes.is_ascii() => {
+                self.builder.push(column, Value::Text(unsafe { str::from_utf8_unchecked(&bytes) }))
             }
+            EncodingType::LcidBased(collation) => self.write_code_page_text(column, &bytes, collation),
             _ => self.builder.push(column, Value::Encoded(&bytes, encoding_rs::UTF_8)),
         }
     }

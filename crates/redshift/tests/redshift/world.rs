@@ -108,7 +108,7 @@ impl World {
 
     pub fn stage(&self, mapping: &Mapping, batch: &RecordBatch) -> Staged {
         let mut encoder = ParquetEncoder::new(batch.schema(), Compression::Snappy);
-        let bytes = [encoder.write(batch).unwrap(), encoder.finish().unwrap()].concat();
+        let bytes = [encoder.write(batch).unwrap(), encoder.finish().unwrap()].concat().concat();
         let entry =
             json!({"url": self.put("parquet", &bytes), "mandatory": true, "meta": {"content_length": bytes.len()}});
         Staged {
