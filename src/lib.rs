@@ -62,9 +62,9 @@ mod target;
 /// The version of DataFusion and Arrow that [`Session::register`] and [`Outcome::Rows`] work with.
 pub use datafusion;
 pub use ops::{
-    Applied, Archival, AssessedTable, Assessment, Clauses, Comparison, Delta, DifferingRow, Event, FoundBy, Gate, Legs,
-    Outcome, Plan, Progress, Remap, RemapReport, Report, Restore, Rollback, Round, Session, Setting, Settings,
-    ShardCounts, Statement, Step, Steps, TablePlan, TableReport, ViewReport, ViewStatus, WaveResult,
+    Applied, Archival, AssessedTable, Assessment, Clauses, Comparison, Dashboard, Delta, DifferingRow, Event, FoundBy,
+    Gate, Legs, Outcome, Plan, Progress, Remap, RemapReport, Report, Restore, Rollback, Round, Session, Setting,
+    Settings, ShardCounts, Statement, Step, Steps, TablePlan, TableReport, ViewReport, ViewStatus, WaveResult,
 };
 pub use redferry_archive::{ArchiveReport, CheckedRows};
 pub use redferry_columns::UnfitValues;

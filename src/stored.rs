@@ -64,6 +64,17 @@ pub(crate) fn write_file<T: Serialize>(path: &Path, value: &T) -> Result<()> {
     write().map_err(io_fault(path))
 }
 
+/// An absent file counts as the default. Nothing is written if nothing changes.
+pub(crate) fn change_file<T>(path: &Path, change: impl FnOnce(&mut T)) -> Result<()>
+where
+    T: Serialize + DeserializeOwned + Default + Clone + PartialEq,
+{
+    let before: T = read_file(path)?.unwrap_or_default();
+    let mut after = before.clone();
+    change(&mut after);
+    if after == before { Ok(()) } else { write_file(path, &after) }
+}
+
 /// A file, or a folder with all in it. One that is gone already is no fault.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {

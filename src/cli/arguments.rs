@@ -1,11 +1,12 @@
-//! The flags and verbs, with their help.
+//! The verbs, with their help.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use redferry::{Collation, Compression, Error, Plan, Policy, Result, Rollback, Settings, Statement, Widths};
+use clap::{Parser, Subcommand, ValueEnum};
+use redferry::{Error, Plan, Result, Rollback, Settings, Statement};
 
+use super::flags::{Flags, count};
 use super::restore::RestoreFlags;
 
 /// Moves a SQL Server warehouse into Amazon Redshift through Parquet, and proves that every row arrived.
@@ -24,6 +25,7 @@ pub(super) struct Arguments {
 #[derive(Subcommand)]
 pub(super) enum Verb {
     /// Generate a pharmaceutical warehouse, then migrate and verify it
+    #[command(after_help = "Example:\n  redferry demo --rows 100000 --ui")]
     Demo {
         /// How many prescriptions to generate [default: 2000000]
         #[arg(long, value_name = "N", value_parser = count)]
@@ -161,6 +163,7 @@ pub(super) enum Verb {
         allow_source_changes: bool,
     },
     /// Read source, stage and target again, and compare them
+    #[command(after_help = "Examples:\n  redferry verify\n  redferry verify --rows --tables 'sales.*'")]
     Verify {
         /// Compare the results of the views, on a live source and in the target; --tables and --exclude choose among them
         #[arg(long, conflicts_with_all = ["rows", "wave"])]
@@ -189,8 +192,10 @@ pub(super) enum Verb {
                             redferry remap dw.contract --swap")]
     Remap(Box<super::remap::RemapFlags>),
     /// Show where each table stands, also during a run
+    #[command(after_help = "Example:\n  redferry status --tables 'sales.*'")]
     Status,
     /// Put the previous generation of the chosen tables back, and verify it
+    #[command(after_help = "Examples:\n  redferry rollback --tables dbo.orders\n  redferry rollback --wave facts")]
     Rollback {
         /// Undo the newest round of this wave
         #[arg(long, value_name = "NAME")]
@@ -215,15 +220,67 @@ pub(super) enum Verb {
     )]
     Archive(super::archive::ArchiveFlags),
     /// Bring partitions of an archive back into its hot table
+    #[command(after_help = "Example:\n  redferry unarchive spectrum.logs --where \"_dt >= '2017-01-01'\"")]
     Unarchive(super::archive::UnarchiveFlags),
     /// Remove old generations and abandoned uploads
+    #[command(after_help = "Example:\n  redferry clean --dry-run")]
     Clean,
     /// Let a live run finish its running reads, and start no more
+    #[command(after_help = "Example:\n  redferry pause")]
     Pause,
     /// Let a paused run go on
+    #[command(after_help = "Example:\n  redferry resume")]
     Resume,
     /// Give a live run another --connections, --max-source-load or --max-rate
+    #[command(after_help = "Example:\n  redferry limit --connections 8 --max-rate 100")]
     Limit,
+    /// Serve a page that shows the run in the state folder, live or ended
+    #[command(after_help = "Example:\n  redferry ui --port 7878")]
+    Ui {
+        /// On loopback [default: any free one]
+        #[arg(long, conflicts_with = "ui_port")]
+        port: Option<u16>,
+    },
+    /// Write the sign-off report: each table's counts and checksums, every altered value, and what ran when
+    #[command(after_help = "Examples:\n  redferry report --out sign-off.html\n  redferry report --out tables.csv")]
+    Report {
+        /// Its ending chooses the format: .html, .md, .json or .csv
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// Include values of rows: those that `verify --rows` last listed, and the keys in errors
+        #[arg(long)]
+        rows: bool,
+    },
+    /// Hand out the work of a cluster to its executors
+    #[command(after_help = "Example:\n  redferry scheduler --port 50050")]
+    Scheduler {
+        /// This machine's address. Whoever can reach it can use the cluster
+        #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+        host: IpAddr,
+        /// With 0, any free one
+        #[arg(long, default_value_t = 50050)]
+        port: u16,
+    },
+    /// Read and write shards for a cluster, with the passwords of this process's environment
+    #[command(
+        after_help = "With --source, it serves no other source.\n\nExample:\n  redferry executor --scheduler 127.0.0.1:50050"
+    )]
+    Executor {
+        #[arg(long, value_name = "HOST:PORT")]
+        scheduler: String,
+        /// This machine's address
+        #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+        host: IpAddr,
+        /// It listens on this port and the next [default: any free ones]
+        #[arg(long)]
+        port: Option<u16>,
+        /// How many shards it works on at once [default: 4 for each core]
+        #[arg(long, value_name = "N")]
+        slots: Option<usize>,
+    },
+    /// Print the script that completes redferry's verbs and flags in a shell
+    #[command(after_help = "Example:\n  source <(redferry completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -231,132 +288,6 @@ pub(super) enum Format {
     Table,
     Csv,
     Json,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Settings")]
-pub(super) struct Flags {
-    /// mssql://user:password@host:1433/db, an ADO.NET or JDBC string, or a .bak, .mdf or .bacpac (a path or s3://).
-    /// The password may be in REDFERRY_SOURCE_PASSWORD instead
-    #[arg(long, global = true)]
-    source: Option<String>,
-    /// redshift-data://cluster/db, redshift-data://workgroup/db?serverless=true, redshift://user@host:5439/db
-    /// with its password in REDFERRY_TARGET_PASSWORD, or a folder [default: ./warehouse]
-    #[arg(long, global = true)]
-    target: Option<String>,
-    /// s3://bucket/prefix or a folder [default: .redferry/stage]
-    #[arg(long, global = true)]
-    stage: Option<String>,
-    /// The folder that remembers source, target, stage and progress [default: .redferry]
-    #[arg(long, global = true, value_name = "FOLDER")]
-    state: Option<PathBuf>,
-    /// The encoding of .sql files without a byte order mark, such as gbk; it is remembered [default: utf-8]
-    #[arg(long, global = true, value_name = "NAME")]
-    encoding: Option<String>,
-    /// The value of $(NAME) in .sql files; may be repeated
-    #[arg(long = "var", global = true, value_name = "NAME=VALUE")]
-    variables: Vec<String>,
-    /// Only these tables: globs over source names in any letter case, such as 'sales.*'
-    #[arg(long, global = true, value_name = "GLOBS", value_delimiter = ',')]
-    tables: Vec<String>,
-    /// Not these tables
-    #[arg(long, global = true, value_name = "GLOBS", value_delimiter = ',')]
-    exclude: Vec<String>,
-    /// Rows in a shard, the unit of work and resume [default: 1000000]
-    #[arg(long, global = true, value_name = "N", value_parser = count)]
-    shard_rows: Option<u64>,
-    /// The most connections that read the source; sampling its load takes one more [default: 16]
-    #[arg(long, global = true, value_name = "N")]
-    connections: Option<usize>,
-    /// snappy, zstd or gzip [default: snappy]
-    #[arg(long, global = true, value_name = "CODEC")]
-    compression: Option<Compression>,
-    /// What to do with a value that Redshift cannot hold: fail, truncate, null or quarantine [default: fail]
-    #[arg(long, global = true, value_name = "POLICY")]
-    on_unfit: Option<Policy>,
-    /// source: text ignores letter case where it does at the source; target: no column has a collation of its own.
-    /// It is remembered [default: source]
-    #[arg(long, global = true, value_name = "WHOSE")]
-    collation: Option<Collation>,
-    /// safe: a VARCHAR holds any value of the source's type; measured: read the text once more, and fit each to it.
-    /// It is remembered [default: safe]
-    #[arg(long, global = true, value_name = "RULE")]
-    widths: Option<Widths>,
-    /// How often to try a piece of work again after a passing fault [default: 8]
-    #[arg(long, global = true, value_name = "N")]
-    retries: Option<u32>,
-    /// Print the plan and the SQL, and change nothing
-    #[arg(long, global = true)]
-    dry_run: bool,
-    /// Print one JSON document on standard output
-    #[arg(long, global = true)]
-    pub(super) json: bool,
-    /// How many earlier copies of each table the target keeps [default: 1]
-    #[arg(long, global = true, value_name = "N")]
-    keep_generations: Option<usize>,
-    /// Create no views in the target; later syncs remember it
-    #[arg(long, global = true)]
-    no_views: bool,
-    /// Run a query's filters, limits and aggregates here, and not in SQL Server or Redshift
-    #[arg(long, global = true)]
-    no_pushdown: bool,
-    #[command(flatten)]
-    throttle: ThrottleFlags,
-    #[command(flatten)]
-    aws: AwsFlags,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Sparing the source")]
-struct ThrottleFlags {
-    /// The fewest reads that run, whatever the load [default: 1]
-    #[arg(long, global = true, value_name = "N")]
-    min_connections: Option<usize>,
-    /// How busy the source's CPU may be; 100 turns sampling off [default: 70]
-    #[arg(long, global = true, value_name = "PERCENT")]
-    max_source_load: Option<u8>,
-    /// The most megabytes to read in a second; 0 is no cap
-    #[arg(long, global = true, value_name = "MB")]
-    max_rate: Option<f64>,
-    /// Run fewer reads while redferry has more memory than this [default: 75% of the machine's]
-    #[arg(long, global = true, value_name = "MB")]
-    max_memory: Option<u64>,
-    /// Start reads only in this window of local time, such as 22:00-06:00; may be repeated
-    #[arg(long, global = true, value_name = "WINDOW")]
-    hours: Vec<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Redshift and S3")]
-struct AwsFlags {
-    /// Encrypt the stage with this KMS key
-    #[arg(long, global = true, value_name = "KEY")]
-    kms_key: Option<String>,
-    /// The most uploads to S3 at once [default: 16]
-    #[arg(long, global = true, value_name = "N")]
-    uploads: Option<usize>,
-    /// The most COPYs at once [default: 4]
-    #[arg(long, global = true, value_name = "N")]
-    copies: Option<usize>,
-    /// A query that reads more rows from a table gets them through UNLOAD [default: 100000]
-    #[arg(long, global = true, value_name = "N", value_parser = count)]
-    unload_rows: Option<u64>,
-    /// Publish without VACUUM SORT ONLY and ANALYZE
-    #[arg(long, global = true)]
-    no_vacuum: bool,
-    /// How long publishing waits for a reader's lock before it tries again [default: 10]
-    #[arg(long, global = true, value_name = "SECONDS")]
-    lock_wait: Option<u64>,
-    /// How long publishing waits for others' transactions that are older than the new rows [default: 3600]
-    #[arg(long, global = true, value_name = "SECONDS")]
-    transaction_wait: Option<u64>,
-}
-
-/// A number as people write large ones: 1000000, 1,000,000 or 1_000_000.
-fn count(text: &str) -> Result<u64, String> {
-    let mut groups = text.split([',', '_']).skip(1);
-    let digits = groups.all(|group| group.len() == 3).then(|| text.replace([',', '_'], ""));
-    digits.and_then(|digits| digits.parse().ok()).ok_or_else(|| "give a whole number, such as 500000".into())
 }
 
 /// One value for a setting that has both a position and a flag.
@@ -371,37 +302,7 @@ fn either(name: &str, positional: &Option<String>, flag: Option<String>) -> Resu
 
 impl Arguments {
     pub(super) fn settings(&self) -> Result<Settings> {
-        let (flags, mut settings) = (&self.flags, Settings::default());
-        settings.source.clone_from(&flags.source);
-        settings.target.clone_from(&flags.target);
-        settings.stage.clone_from(&flags.stage);
-        settings.state = flags.state.clone().unwrap_or(settings.state);
-        settings.encoding.clone_from(&flags.encoding);
-        settings.variables.clone_from(&flags.variables);
-        settings.tables.clone_from(&flags.tables);
-        settings.exclude.clone_from(&flags.exclude);
-        settings.shard_rows = flags.shard_rows.unwrap_or(settings.shard_rows);
-        settings.connections = flags.connections.unwrap_or(settings.connections);
-        settings.compression = flags.compression;
-        settings.on_unfit = flags.on_unfit;
-        (settings.collation, settings.widths) = (flags.collation, flags.widths);
-        settings.retries = flags.retries.unwrap_or(settings.retries);
-        settings.dry_run = flags.dry_run;
-        settings.keep_generations = flags.keep_generations;
-        let Flags { throttle, aws, .. } = flags;
-        settings.min_connections = throttle.min_connections.unwrap_or(settings.min_connections);
-        settings.max_source_load = throttle.max_source_load.unwrap_or(settings.max_source_load);
-        (settings.max_rate, settings.max_memory) = (throttle.max_rate, throttle.max_memory);
-        settings.hours.clone_from(&throttle.hours);
-        settings.kms_key.clone_from(&aws.kms_key);
-        settings.uploads = aws.uploads.unwrap_or(settings.uploads);
-        settings.copies = aws.copies.unwrap_or(settings.copies);
-        settings.pushdown = !flags.no_pushdown;
-        settings.views = flags.no_views.then_some(false);
-        settings.unload_rows = aws.unload_rows.unwrap_or(settings.unload_rows);
-        settings.vacuum = !aws.no_vacuum;
-        settings.transaction_wait = aws.transaction_wait.map_or(settings.transaction_wait, Duration::from_secs);
-        settings.lock_wait = aws.lock_wait.map_or(settings.lock_wait, Duration::from_secs);
+        let mut settings = self.flags.settings();
         match &self.verb {
             Verb::Init { from, .. } | Verb::Convert { from, .. } => {
                 settings.source = either("source", from, settings.source)?;
@@ -434,6 +335,8 @@ impl Arguments {
             Verb::Rollback { wave, from_snapshot, .. } => {
                 (settings.wave, settings.from_snapshot) = (wave.clone(), *from_snapshot)
             }
+            Verb::Report { rows, .. } => settings.list_rows = *rows,
+            Verb::Ui { .. } | Verb::Scheduler { .. } | Verb::Executor { .. } | Verb::Completions { .. } => {}
             Verb::Restore(_) | Verb::Archive(_) | Verb::Unarchive(_) | Verb::Remap(_) => {}
             Verb::Sql { .. } | Verb::Status | Verb::Clean | Verb::Pause | Verb::Resume | Verb::Limit => {}
         }
@@ -461,7 +364,14 @@ impl Arguments {
             Verb::Assess { .. } => Statement::Assess,
             Verb::Restore(ref flags) => flags.statement(),
             Verb::Cutover { .. } => Statement::Cutover,
-            Verb::Run { .. } => return Err(Error::internal("a plan is no one statement")),
+            Verb::Run { .. } | Verb::Ui { .. } | Verb::Completions { .. } => {
+                return Err(Error::internal("the verb is no one statement"));
+            }
+            Verb::Report { ref out, .. } => Statement::Report(out.clone()),
+            Verb::Scheduler { host, port } => Statement::Scheduler((host, port).into()),
+            Verb::Executor { ref scheduler, host, port, slots } => {
+                Statement::Executor { scheduler: scheduler.clone(), address: (host, port.unwrap_or(0)).into(), slots }
+            }
             Verb::Migrate { .. } => Statement::Migrate,
             Verb::Sync { .. } => Statement::Sync,
             Verb::Verify { views: true, .. } => {
@@ -480,18 +390,7 @@ impl Arguments {
             Verb::Clean => Statement::Clean,
             Verb::Pause => Statement::Pause,
             Verb::Resume => Statement::Resume,
-            Verb::Limit => self.limit()?,
+            Verb::Limit => self.flags.limit()?,
         })
-    }
-
-    fn limit(&self) -> Result<Statement> {
-        let ThrottleFlags { min_connections, max_source_load, max_rate, max_memory, ref hours } = self.flags.throttle;
-        let connections = self.flags.connections;
-        let moves_nothing = connections.is_none() && max_source_load.is_none() && max_rate.is_none();
-        if moves_nothing || min_connections.is_some() || max_memory.is_some() || !hours.is_empty() {
-            return Err(Error::usage("limit changes --connections, --max-source-load or --max-rate, and nothing else")
-                .with_hint("For another setting, stop the run with Ctrl-C and resume it with that setting"));
-        }
-        Ok(Statement::Limit { connections, max_source_load, max_rate })
     }
 }

@@ -5,6 +5,7 @@ mod archive;
 mod arguments;
 mod document;
 mod dual_run;
+mod flags;
 mod output;
 mod progress;
 mod prompt;
@@ -16,6 +17,7 @@ mod script;
 mod shell;
 mod summary;
 mod views;
+mod watching;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -23,8 +25,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arguments::{Arguments, Format, Verb};
-use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, Parser};
 use document::{KeptRows, print_json};
 use output::{complain, one_line, print};
 use progress::Display;
@@ -68,6 +70,12 @@ fn without_secrets(mut error: clap::Error) -> clap::Error {
 }
 
 fn start(arguments: Arguments) -> Result<u8> {
+    if let Verb::Completions { shell } = arguments.verb {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Arguments::command(), "redferry", &mut script);
+        return output::print_bytes(&script).map(|_| EQUAL);
+    }
+    arguments.flags.watching.log_file.as_deref().map_or(Ok(()), watching::start_log)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let runtime = runtime.map_err(Error::internal)?;
     let status = runtime.block_on(runtime.spawn(run(arguments))).map_err(Error::internal).flatten();
@@ -83,6 +91,11 @@ async fn run(arguments: Arguments) -> Result<u8> {
     let settings = arguments.settings()?;
     let state = settings.state.clone();
     let mut session = Session::new(settings).with_progress(display.clone()).with_stop(stop.clone());
+    let _served = watching::serve(&session, &arguments).await?;
+    if let Verb::Ui { .. } = arguments.verb {
+        stop.cancelled().await;
+        return Ok(EQUAL);
+    }
     if let Verb::Sql { query, format } = &arguments.verb {
         let format = if arguments.flags.json { Format::Json } else { *format };
         if is_prompt {

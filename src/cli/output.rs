@@ -1,6 +1,7 @@
 //! Standard output and standard error, which may be closed or full.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use redferry::{Error, ErrorKind, Result};
 
@@ -37,11 +38,24 @@ pub(super) fn one_line(text: impl std::fmt::Display) -> String {
     line
 }
 
+static STDERR_IS_JSON: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn leave_stderr_to_json() {
+    STDERR_IS_JSON.store(true, Ordering::Relaxed);
+}
+
+pub(super) fn stderr_is_json() -> bool {
+    STDERR_IS_JSON.load(Ordering::Relaxed)
+}
+
 /// One line on standard error. If that cannot be written, there is nowhere to say so.
 pub(super) fn log(text: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{}", one_line(text));
+    if !stderr_is_json() {
+        let _ = writeln!(io::stderr(), "{}", one_line(text));
+    }
 }
 
 pub(super) fn complain(error: &Error) {
+    tracing::error!(hint = error.hint(), "{}", error.message());
     log(format_args!("error: {error}"));
 }

@@ -9,7 +9,7 @@ use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressState, ProgressS
 use redferry::{Event, Progress, TableReport, TableStatus};
 
 use super::document::KeptRows;
-use super::output::{log, one_line, print};
+use super::output::{log, one_line, print, stderr_is_json};
 use super::summary;
 
 const MOST_TABLE_BARS: usize = 8;
@@ -58,7 +58,7 @@ fn style(template: &str) -> ProgressStyle {
 impl Display {
     pub(super) fn new(keeps_rows: bool) -> Self {
         Self {
-            bars: std::io::stderr().is_terminal().then(MultiProgress::new),
+            bars: (std::io::stderr().is_terminal() && !stderr_is_json()).then(MultiProgress::new),
             run: Mutex::default(),
             kept_rows: keeps_rows.then(Mutex::default),
         }

@@ -77,12 +77,14 @@ pub(super) fn assessment(report: &Report, Assessment { tables, objects, round, .
     last += &share(objects);
     last += &format!(
         "A round reads the source in about {} on {}, limited by {}.\n\
-         On one connection the export takes {} and the source's checksum {}. Upload and COPY were not measured.",
+         On one connection the export takes {} and the source's checksum {}.\n\
+         Simulated with assumed rates for S3 and Redshift, the last table is published after {}.",
         duration(round.seconds),
         counted(round.connections, "connection"),
         round.limited_by,
         duration(round.export_seconds),
         duration(round.checksum_seconds),
+        duration(round.seconds_until_published),
     );
     paragraphs([sizes, inventory(objects), findings(report, lines), last])
 }

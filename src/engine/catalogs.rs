@@ -173,10 +173,15 @@ impl Catalog {
         Self::new(folded_names(tables).into_iter().map(|(name, table)| (name, Entry::Open(table))))
     }
 
-    pub(super) fn of_source(source: &Arc<dyn Source>, connections: usize, notify: &Notify) -> Self {
+    pub(super) fn of_source(source: &Arc<dyn Source>, connections: usize, notify: &Notify, is_attached: bool) -> Self {
         let tables = source.catalog().tables.iter().map(|table| {
-            let provider =
-                SourceTable { source: source.clone(), table: table.clone(), connections, notify: notify.clone() };
+            let provider = SourceTable {
+                source: source.clone(),
+                table: table.clone(),
+                connections,
+                notify: notify.clone(),
+                is_attached,
+            };
             (table.name.clone(), Arc::new(provider) as _)
         });
         Self::of_tables(tables.collect())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
+use datafusion::common::project_schema;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
@@ -13,6 +14,7 @@ use datafusion::physical_plan::empty::EmptyExec;
 use redferry_columns::loaded_schema;
 use redferry_core::Mapping;
 
+use super::Reads;
 use super::plain_table::{PlainTable, Scan, Wanted};
 use crate::location::FileSet;
 
@@ -21,15 +23,17 @@ use crate::location::FileSet;
 pub(super) struct FileTable {
     schema: SchemaRef,
     files: FileSet,
+    /// Whether executors can read them too, as they can a table of the stage or the target.
+    is_shared: bool,
 }
 
 impl FileTable {
     pub(super) fn new(mapping: &Mapping, files: FileSet) -> Self {
-        Self::with_schema(loaded_schema(mapping), files)
+        Self { schema: loaded_schema(mapping), files, is_shared: true }
     }
 
     pub(super) fn with_schema(schema: SchemaRef, files: FileSet) -> Self {
-        Self { schema, files }
+        Self { schema, files, is_shared: false }
     }
 }
 
@@ -41,7 +45,10 @@ impl PlainTable for FileTable {
 
     async fn scan(&self, session: &dyn Session, Wanted { projection, limit }: Wanted<'_>) -> Scan {
         if self.files.files.is_empty() {
-            return Ok(Arc::new(EmptyExec::new(datafusion::common::project_schema(&self.schema, projection)?)));
+            return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema, projection)?)));
+        }
+        if let Some(cluster) = Reads::of(session.config_options()).cluster.as_ref().filter(|_| self.is_shared) {
+            return cluster.scan_files(&self.files, project_schema(&self.schema, projection)?, limit);
         }
         let origin = ObjectStoreUrl::parse(&self.files.store.origin)?;
         session.runtime_env().register_object_store(origin.as_ref(), self.files.store.objects.clone());

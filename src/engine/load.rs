@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
@@ -13,9 +12,9 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, collect};
 use futures::{StreamExt, TryStreamExt};
 use redferry_core::{Error, Receipt, Result};
+use redferry_throttle::schedule::Grouping;
 use tokio::sync::Mutex;
 use tokio::sync::mpsc::Receiver;
-use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Shadow;
@@ -27,37 +26,23 @@ use crate::target::Target;
 static SCHEMA: LazyLock<SchemaRef> =
     LazyLock::new(|| Arc::new(Schema::new(vec![Field::new("receipt", DataType::Utf8, false)])));
 
-/// How many shards one load takes.
-#[derive(Clone, Copy)]
-struct Grouping {
-    enough: usize,
-    most: usize,
-    /// How long the first shard waits for enough others.
-    patience: Duration,
-    loads_at_once: usize,
-}
-
-impl Grouping {
-    fn of(target: &Target) -> Self {
-        match target {
-            Target::Local(_) => Self { enough: 1, most: 1, patience: Duration::ZERO, loads_at_once: cores() },
-            // One COPY spreads its files over the slices, and COPYs into one table would only queue.
-            Target::Redshift(_) => Self { enough: 8, most: 500, patience: Duration::from_secs(30), loads_at_once: 1 },
-        }
-    }
-}
-
 struct Load {
     shadow: Arc<Shadow>,
     ready: Mutex<Receiver<Receipt>>,
     grouping: Grouping,
+    loads_at_once: usize,
 }
 
 impl Shadow {
     /// Loads each shard that `ready` gives, until it is closed. Shards that the shadow has already are left alone.
     pub(crate) async fn fill(self: &Arc<Self>, ready: Receiver<Receipt>) -> Result<()> {
         self.open().await?;
-        let load = Arc::new(Load { shadow: self.clone(), ready: ready.into(), grouping: Grouping::of(&self.target) });
+        let (grouping, loads_at_once) = match self.target {
+            Target::Local(_) => (Grouping::ONE_BY_ONE, cores()),
+            // COPYs into one table would only queue.
+            Target::Redshift(_) => (Grouping::FOR_COPY, 1),
+        };
+        let load = Arc::new(Load { shadow: self.clone(), ready: ready.into(), grouping, loads_at_once });
         let input = scan::plan(SCHEMA.clone(), vec![load.clone()], None, None).map_err(from_engine)?;
         let plan = Arc::new(DataSinkExec::new(input, load, None));
         collect(plan, self.context.task_ctx()).await.map(drop).map_err(from_engine)
@@ -67,17 +52,9 @@ impl Shadow {
 #[async_trait]
 impl Producer for Load {
     async fn produce(&self, output: Output) -> Result<()> {
-        let Grouping { enough, most, patience, .. } = self.grouping;
-        let (mut ready, mut group) = (self.ready.lock().await, Vec::new());
-        while ready.recv_many(&mut group, most).await > 0 {
-            let deadline = Instant::now() + patience;
-            while group.len() < enough {
-                let room = most - group.len();
-                if timeout_at(deadline, ready.recv_many(&mut group, room)).await.unwrap_or(0) == 0 {
-                    break;
-                }
-            }
-            let rows = group.drain(..).map(|receipt| serde_json::to_string(&receipt).map(Some));
+        let mut ready = self.ready.lock().await;
+        while let Some(group) = Some(self.grouping.next(&mut ready).await).filter(|group| !group.is_empty()) {
+            let rows = group.iter().map(|receipt| serde_json::to_string(receipt).map(Some));
             let rows: StringArray = rows.collect::<Result<_, _>>().map_err(Error::internal)?;
             output.send(RecordBatch::try_new(SCHEMA.clone(), vec![Arc::new(rows)]).map_err(Error::internal)?).await?;
         }
@@ -107,7 +84,7 @@ impl DataSink for Load {
                 load.await.map_err(Error::internal).flatten().map_err(to_engine)
             }
         };
-        let loads = groups.map(start).buffer_unordered(self.grouping.loads_at_once);
+        let loads = groups.map(start).buffer_unordered(self.loads_at_once);
         loads.try_fold(0, |total, rows| async move { Ok(total + rows) }).await
     }
 }

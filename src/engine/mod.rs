@@ -4,6 +4,7 @@ pub(crate) mod archive;
 mod attach;
 mod catalogs;
 mod checksum;
+mod cluster;
 mod copy;
 mod fault;
 mod file_reader;
@@ -33,7 +34,9 @@ use std::sync::Arc;
 
 pub(crate) use attach::{attach, shown_location, stored_location};
 pub(crate) use checksum::checksum_files;
+pub(crate) use cluster::{Cluster, Executor};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::logical_expr::ScalarUDF;
 use datafusion::prelude::{SessionConfig, SessionContext};
 pub(crate) use local_view::check_view;
 pub(crate) use nodes::node;
@@ -42,7 +45,7 @@ pub(crate) use query::{Draft, Query, QueryEngine};
 use redferry_core::{HashEncoding, Result};
 pub(crate) use remap::{Allowance, PartPlan, Rows, Snapshot, SplitLookup};
 pub(crate) use shadow::{Holdings, Shadow, check_equal, difference, whole_sum};
-pub(crate) use shard::{ShardPlan, Worker};
+pub(crate) use shard::{ShardPlan, Spent, Worker};
 pub(crate) use transform::{Input, Part, Results, RowWise, Transform, is_volatile};
 
 /// Each side of a join holds its own connections, so a limit over a whole query could leave it waiting for itself.
@@ -78,8 +81,10 @@ fn context(config: SessionConfig) -> Result<SessionContext> {
     Ok(context)
 }
 
+pub(crate) fn functions() -> Vec<ScalarUDF> {
+    [HashEncoding::Utf8, HashEncoding::Utf16].map(redferry_udfs::row_hash).into()
+}
+
 fn register_functions(context: &SessionContext) {
-    for encoding in [HashEncoding::Utf8, HashEncoding::Utf16] {
-        context.register_udf(redferry_udfs::row_hash(encoding));
-    }
+    functions().into_iter().for_each(|function| context.register_udf(function));
 }

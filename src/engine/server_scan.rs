@@ -26,6 +26,10 @@ pub(super) fn plan(
     Ok(Arc::new(ServerScan { name, details, rows, metrics: ExecutionPlanMetricsSet::new() }))
 }
 
+pub(super) fn listed(details: &[(&str, String)], separator: &str) -> String {
+    Vec::from_iter(details.iter().map(|(key, value)| format!("{key}={value}"))).join(separator)
+}
+
 #[derive(Debug)]
 struct ServerScan {
     name: &'static str,
@@ -36,10 +40,9 @@ struct ServerScan {
 
 impl DisplayAs for ServerScan {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let details: Vec<_> = self.details.iter().map(|(key, value)| format!("{key}={value}")).collect();
         match format {
-            DisplayFormatType::TreeRender => f.write_str(&details.join("\n")),
-            _ => write!(f, "{}: {}", self.name, details.join(", ")),
+            DisplayFormatType::TreeRender => f.write_str(&listed(&self.details, "\n")),
+            _ => write!(f, "{}: {}", self.name, listed(&self.details, ", ")),
         }
     }
 }

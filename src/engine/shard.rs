@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
@@ -52,6 +53,18 @@ pub(crate) struct Worker {
     pub(crate) on_rows: Arc<dyn Fn(u64) + Send + Sync>,
 }
 
+/// What one run of a plan took.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Spent {
+    /// For the throttle.
+    pub(crate) resting: Duration,
+    /// The part of the export in which no rows were being written, and the source's checksum.
+    pub(crate) reading: Duration,
+    pub(crate) writing: Duration,
+    pub(crate) reading_back: Duration,
+    pub(crate) decoded_bytes: u64,
+}
+
 impl ShardPlan {
     pub(crate) fn slice(&self) -> Slice {
         Slice {
@@ -63,8 +76,8 @@ impl ShardPlan {
 
     /// Exports the shard. The receipt is stored only if it [matches the source](Receipt::matches_source).
     /// Running a plan again replaces its files.
-    pub(crate) async fn run(&self, worker: &Worker) -> Result<Receipt> {
-        let schema = stage_schema(&self.mapping);
+    pub(crate) async fn run(&self, worker: &Worker) -> Result<(Receipt, Spent)> {
+        let (schema, started) = (stage_schema(&self.mapping), Instant::now());
         let job = Arc::new(Job {
             plan: self.clone(),
             worker: worker.clone(),
@@ -76,9 +89,10 @@ impl ShardPlan {
         collect(Arc::new(DataSinkExec::new(input, job.clone(), None)), worker.context.task_ctx())
             .await
             .map_err(from_engine)?;
-        let (Some(read), Some(files)) = (job.read.get(), job.written.get()) else {
+        let (Some(read), Some((files, writing))) = (job.read.get(), job.written.get()) else {
             return Err(Error::internal("a shard's plan ended before its work"));
         };
+        let exporting = started.elapsed();
         let stage =
             checksum_files(&worker.context, &self.mapping, worker.stage.files(files).await?, self.encoding).await?;
         let receipt = Receipt {
@@ -96,7 +110,11 @@ impl ShardPlan {
         if receipt.matches_source() {
             worker.stage.write_receipt(&self.generation, &receipt).await?;
         }
-        Ok(receipt)
+        let (reading, reading_back) = (exporting.saturating_sub(*writing + read.rested), started.elapsed() - exporting);
+        Ok((
+            receipt,
+            Spent { resting: read.rested, reading, writing: *writing, reading_back, decoded_bytes: read.bytes },
+        ))
     }
 }
 
@@ -106,13 +124,15 @@ struct Job {
     worker: Worker,
     schema: SchemaRef,
     read: SetOnce<Read>,
-    written: SetOnce<Vec<StagedFile>>,
+    written: SetOnce<(Vec<StagedFile>, Duration)>,
 }
 
 struct Read {
     sum: SourceSum,
     conformer: Conformer,
     quarantine: Vec<StagedFile>,
+    bytes: u64,
+    rested: Duration,
 }
 
 struct Conforming<'a> {
@@ -120,6 +140,8 @@ struct Conforming<'a> {
     quarantine: ShardFiles,
     output: Output,
     worker: &'a Worker,
+    bytes: u64,
+    rested: Duration,
 }
 
 #[async_trait]
@@ -127,7 +149,9 @@ impl BatchSink for Conforming<'_> {
     async fn push(&mut self, decoded: Decoded) -> Result<()> {
         (self.worker.on_rows)(decoded.batch.num_rows() as u64);
         let bytes = decoded.batch.columns().iter().flat_map(|column| column.to_data().get_slice_memory_size());
-        self.worker.throttle.pace(bytes.sum::<usize>() as u64).await;
+        let (bytes, started) = (bytes.sum::<usize>() as u64, Instant::now());
+        self.worker.throttle.pace(bytes).await;
+        (self.bytes, self.rested) = (self.bytes + bytes, self.rested + started.elapsed());
         let conformed = self.conformer.conform(decoded)?;
         if let Some(rows) = &conformed.quarantined {
             self.quarantine.write(rows).await?;
@@ -151,10 +175,13 @@ impl Producer for Job {
             ),
             output,
             worker,
+            bytes: 0,
+            rested: Duration::ZERO,
         };
         let check = Check { encoding: plan.encoding, has_invalid_text: false };
         let sum = worker.source.checksum(&plan.slice(), check, Some(&mut sink)).await?;
-        let read = Read { sum, conformer: sink.conformer, quarantine: sink.quarantine.finish().await? };
+        let Conforming { conformer, quarantine, bytes, rested, .. } = sink;
+        let read = Read { sum, conformer, quarantine: quarantine.finish().await?, bytes, rested };
         self.read.set(read).map_err(|_| Error::internal("a shard was read twice"))
     }
 }
@@ -169,18 +196,21 @@ impl DataSink for Job {
         let plan = &self.plan;
         let mut files =
             ShardFiles::rows(&self.worker.stage, &plan.generation, plan.shard, self.schema.clone(), plan.compression);
-        let mut rows = 0;
+        let (mut rows, mut writing) = (0, Duration::ZERO);
         while let Some(batch) = batches.try_next().await? {
             if batch.num_rows() > 0 {
                 rows += batch.num_rows() as u64;
+                let started = Instant::now();
                 files.write(&batch).await.map_err(to_engine)?;
+                writing += started.elapsed();
             }
         }
         // An empty shard has a file too, so that an empty table has its columns.
         if rows == 0 {
             files.write(&RecordBatch::new_empty(self.schema.clone())).await.map_err(to_engine)?;
         }
-        let written = self.written.set(files.finish().await.map_err(to_engine)?);
+        let started = Instant::now();
+        let written = self.written.set((files.finish().await.map_err(to_engine)?, writing + started.elapsed()));
         written.map(|()| rows).map_err(|_| to_engine(Error::internal("a shard was written twice")))
     }
 }

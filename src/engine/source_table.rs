@@ -16,7 +16,7 @@ use redferry_core::{Bounds, Column, Error, Result, Table, TargetType, target_col
 use redferry_mssql::{Database, Read};
 
 use super::fault::to_engine;
-use super::pushdown::{self, ServerTable};
+use super::pushdown::{self, Reads, ServerTable};
 use super::scan::{AsTheyAre, Output, Producer};
 use super::{Notify, server_scan};
 use crate::source::{Slice, Source};
@@ -27,6 +27,8 @@ pub(super) struct SourceTable {
     pub(super) table: Table,
     pub(super) connections: usize,
     pub(super) notify: Notify,
+    /// Executors have no login for a source that is only attached.
+    pub(super) is_attached: bool,
 }
 
 /// Columns under the names by which a query finds them: in lower case, and as in the target where that would clash.
@@ -77,14 +79,14 @@ impl SourceTable {
         self.source.query_server(&self.table.name)
     }
 
-    async fn parts(&self, session: &dyn Session, limit: Option<usize>) -> Result<Vec<Bounds>> {
+    async fn parts(&self, width: usize, limit: Option<usize>) -> Result<Vec<Bounds>> {
         let name = &self.table.name;
         self.table.refusal.clone().map_or(Ok(()), Err)?;
         self.source.prepare(name).await?;
         self.source.check_all_rows_visible(name).await?;
         match limit {
             Some(_) => Ok(vec![Bounds::Whole]),
-            None => self.source.split(name, session.config().target_partitions().min(self.connections)).await,
+            None => self.source.split(name, width.min(self.connections)).await,
         }
     }
 }
@@ -112,7 +114,10 @@ impl ServerTable for SourceTable {
     ) -> EngineResult<Arc<dyn ExecutionPlan>> {
         let (name, limit) = (&self.table.name, request.limit);
         let fault = |error: Error| to_engine(error.within(name));
-        let parts = self.parts(session, limit).await.map_err(fault)?;
+        let cluster = Reads::of(session.config_options()).cluster.as_ref();
+        let cluster = cluster.filter(|_| !self.is_attached && self.source.can_be_read_elsewhere(name));
+        let width = cluster.map_or(session.config().target_partitions(), |cluster| cluster.width);
+        let parts = self.parts(width, limit).await.map_err(fault)?;
         if request.items.is_empty() && !self.table.columns.is_empty() {
             request.items.push(Item::Column(0));
         }
@@ -125,6 +130,10 @@ impl ServerTable for SourceTable {
             details.insert(0, ("table", name.to_string()));
             "SourceScan"
         };
+        if let Some(cluster) = cluster {
+            let shown = format!("{node}: {}", server_scan::listed(&details, ", "));
+            return cluster.scan_source(self.source.as_ref(), &read, parts, (shown, schema)).await.map_err(fault);
+        }
         let part = |bounds| {
             Arc::new(Part { source: self.source.clone(), read: read.clone(), bounds, notify: self.notify.clone() })
                 as Arc<dyn Producer>
@@ -134,11 +143,11 @@ impl ServerTable for SourceTable {
 }
 
 #[derive(Debug)]
-struct Part {
-    source: Arc<dyn Source>,
-    read: Arc<Read>,
-    bounds: Bounds,
-    notify: Notify,
+pub(super) struct Part {
+    pub(super) source: Arc<dyn Source>,
+    pub(super) read: Arc<Read>,
+    pub(super) bounds: Bounds,
+    pub(super) notify: Notify,
 }
 
 #[async_trait]

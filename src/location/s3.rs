@@ -12,6 +12,7 @@ use object_store::client::{HttpError, HttpErrorKind};
 use object_store::{ClientConfigKey, CredentialProvider, RetryConfig};
 use redferry_core::{Error, ErrorKind, Result};
 use redferry_redshift::SdkConfig;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::causes;
@@ -23,12 +24,13 @@ const QUICK_RETRIES: usize = 2;
 const REQUEST_TIMEOUT: &str = "5 minutes";
 
 /// How to reach AWS. Clones share one credential chain, which is loaded when it is first needed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Aws {
     pub(crate) region: Option<String>,
     pub(crate) kms_key: Option<String>,
     pub(crate) uploads: usize,
     pub(crate) retries: u32,
+    #[serde(skip)]
     pub(crate) loaded: Arc<OnceCell<SdkConfig>>,
 }
 

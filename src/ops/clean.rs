@@ -2,10 +2,10 @@
 
 use futures::TryStreamExt;
 use redferry_core::{Generation, Result};
+use redferry_throttle::schedule::side_by_side;
 
 use super::Scope;
 use super::places::Places;
-use super::retry::side_by_side;
 use super::selection::Selection;
 use super::site::{Access, Site};
 use crate::state::State;

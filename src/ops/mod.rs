@@ -3,9 +3,11 @@
 mod archive;
 mod assess;
 mod clean;
+mod cluster;
 mod compare;
 mod convert;
 mod cutover;
+mod dashboard;
 mod defined;
 mod demo;
 mod design;
@@ -20,6 +22,7 @@ mod publish;
 mod reader;
 mod reads;
 mod reconcile;
+mod recording;
 mod remap;
 mod report;
 mod restore;
@@ -27,21 +30,23 @@ mod retry;
 mod rollback;
 mod selection;
 mod settings;
+mod sign_off;
 mod site;
 mod sql;
+mod statement;
 mod status;
 mod sync;
 mod verify;
 mod views;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use assess::{AssessedTable, Assessment};
 pub use compare::Comparison;
 pub use cutover::{Gate, Round, WaveResult};
+pub use dashboard::Dashboard;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
@@ -57,138 +62,14 @@ pub use remap::{Remap, RemapReport};
 pub use report::{DifferingRow, Legs, Report, ShardCounts, TablePlan, TableReport};
 pub use rollback::Rollback;
 pub use settings::Settings;
+pub use statement::Statement;
 pub use sync::{Applied, Delta, FoundBy};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 pub use views::{ViewReport, ViewStatus};
 
 use self::defined::Intent;
-use crate::engine::{Query, shown_location};
 use crate::state::Definitions;
-
-#[derive(Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Statement {
-    /// Generates a warehouse as a file, and migrates it.
-    Demo,
-    /// Exports, loads, verifies and publishes the chosen tables. Running it again resumes.
-    Migrate,
-    /// Brings the migrated tables to the source's present state, and exports only the shards that have changed.
-    Sync,
-    /// Reads source, stage and target again, and compares them.
-    Verify,
-    /// Runs views on the live source and in the target, and compares their results. The globs choose among all.
-    VerifyViews {
-        patterns: Vec<String>,
-        except: Vec<String>,
-    },
-    /// Reports what the state holds, without reading any data. It works beside a live run.
-    Status,
-    /// Puts earlier generations back, and verifies them against their own receipts.
-    Rollback(Rollback),
-    /// Removes old generations and abandoned uploads.
-    Clean,
-    /// Lets the running reads of a live run end, and starts no more until [`Self::Resume`].
-    Pause,
-    Resume,
-    /// Changes these [`Settings`] on a live run. A rate of 0 lifts the cap.
-    Limit {
-        connections: Option<usize>,
-        max_source_load: Option<u8>,
-        max_rate: Option<f64>,
-    },
-    /// One statement of DataFusion's SQL over the catalogs `source`, `stage` and `target`.
-    Sql(String),
-    /// Gives later queries another source, some CSV or Parquet files, or a PostgreSQL or MySQL database as `name`.
-    Attach {
-        location: String,
-        name: String,
-    },
-    /// Writes a first plan for the source into a new file.
-    Init(PathBuf),
-    /// Writes Redshift's SQL for every object of the source into this folder, with `report.json`.
-    Convert(PathBuf),
-    /// Reports the source's size, what of it converts and what will fail, and how long a round will take.
-    Assess,
-    /// Restores backups to a temporary instance of Amazon RDS, which becomes the source. Its master password is
-    /// `REDFERRY_SOURCE_PASSWORD`. Running it again resumes.
-    Restore(Box<Restore>),
-    /// Deletes that instance, and all else that [`Self::Restore`] made.
-    DeleteRestored,
-    /// Runs a query on each system, and reports whether both give the same rows.
-    Compare {
-        name: String,
-        source: String,
-        target: String,
-    },
-    /// Moves cold rows to partitioned Parquet behind an external table, or back. It comes from [`Self::parse`].
-    Archive(Box<Archival>),
-    /// One round of the dual run or, with `final_round`, the last.
-    Cutover,
-    /// Changes one of the session's [`Settings`]. Like the two below, it comes from [`Self::parse`].
-    Set(Setting),
-    /// Fills new columns from an old id, swaps the two, or undoes that. It is the verb of a [`Self::With`].
-    Remap(Remap),
-    /// A verb with what a plan says of its tables and settings.
-    With(Box<Statement>, Box<Clauses>),
-    Explain {
-        analyze: bool,
-        statement: Box<Statement>,
-    },
-}
-
-/// Written out, because a location may hold a password.
-impl fmt::Debug for Statement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Demo => f.write_str("Demo"),
-            Self::Migrate => f.write_str("Migrate"),
-            Self::Sync => f.write_str("Sync"),
-            Self::Verify => f.write_str("Verify"),
-            Self::VerifyViews { patterns, except } => {
-                f.debug_struct("VerifyViews").field("patterns", patterns).field("except", except).finish()
-            }
-            Self::Status => f.write_str("Status"),
-            Self::Rollback(depth) => f.debug_tuple("Rollback").field(depth).finish(),
-            Self::Clean => f.write_str("Clean"),
-            Self::Pause => f.write_str("Pause"),
-            Self::Resume => f.write_str("Resume"),
-            Self::Limit { connections, max_source_load, max_rate } => f
-                .debug_struct("Limit")
-                .field("connections", connections)
-                .field("max_source_load", max_source_load)
-                .field("max_rate", max_rate)
-                .finish(),
-            Self::Convert(out) => f.debug_tuple("Convert").field(out).finish(),
-            Self::Archive(archival) => archival.fmt(f),
-            Self::Assess => f.write_str("Assess"),
-            Self::Restore(request) => fmt::Debug::fmt(request, f),
-            Self::DeleteRestored => f.write_str("DeleteRestored"),
-            Self::Init(out) => f.debug_tuple("Init").field(out).finish(),
-            Self::Compare { name, source, target } => {
-                f.debug_struct("Compare").field("name", name).field("source", source).field("target", target).finish()
-            }
-            Self::Cutover => f.write_str("Cutover"),
-            Self::Remap(remap) => remap.fmt(f),
-            Self::Set(setting) => f.debug_tuple("Set").field(setting).finish(),
-            Self::With(verb, clauses) => f.debug_tuple("With").field(verb).field(clauses).finish(),
-            Self::Explain { analyze, statement } => {
-                f.debug_struct("Explain").field("analyze", analyze).field("statement", statement).finish()
-            }
-            Self::Sql(text) => f.debug_tuple("Sql").field(text).finish(),
-            Self::Attach { location, name } => {
-                f.debug_struct("Attach").field("location", &shown_location(location)).field("name", name).finish()
-            }
-        }
-    }
-}
-
-impl Statement {
-    /// Whether the text ends with the semicolon of a statement. A shell reads lines until it does.
-    pub fn is_complete(text: &str) -> bool {
-        Query::is_complete(text)
-    }
-}
 
 #[non_exhaustive]
 pub enum Outcome {
@@ -224,6 +105,11 @@ struct Scope {
     logins: Arc<HashMap<String, String>>,
     /// The tasks that remove what UNLOAD wrote.
     unloads: TaskTracker,
+    watch: Arc<recording::Watch>,
+    /// The state folder that a [`Dashboard`] shows.
+    watched_state: tokio::sync::watch::Sender<PathBuf>,
+    /// The plan that the statement is part of.
+    plan: Option<Arc<redferry_signoff::Plan>>,
 }
 
 impl Session {
@@ -237,6 +123,9 @@ impl Session {
             definitions: None,
             unloads: TaskTracker::new(),
             logins: Arc::default(),
+            watch: Arc::default(),
+            watched_state: tokio::sync::watch::Sender::new(settings.state.clone()),
+            plan: None,
         };
         Self { scope, queries: sql::Queries::default(), given: settings, declared: plan::Declared::default() }
     }
@@ -318,8 +207,16 @@ impl Scope {
             Statement::Sync => Intent::Refresh,
             _ => Intent::Check,
         };
+        let scope = Self { intent, ..self.clone() };
+        match verb.recorded_name() {
+            Some(name) => Box::pin(async move { scope.recorded(name, |scope| scope.perform(verb)).await }),
+            None => scope.perform(verb),
+        }
+    }
+
+    fn perform(self, verb: &Statement) -> BoxFuture<'_, Result<Outcome>> {
         Box::pin(async move {
-            let scope = &Self { intent, ..self.clone() };
+            let scope = &self;
             match verb {
                 Statement::Demo => demo::run(scope).boxed().await.map(Outcome::from),
                 Statement::Migrate => migrate::run(scope).boxed().await.map(Outcome::from),
@@ -341,6 +238,13 @@ impl Scope {
                 Statement::DeleteRestored => {
                     scope.unless_stopped(restore::run(scope, None).boxed()).await.map(Outcome::Done)
                 }
+                Statement::Report(out) => {
+                    scope.unless_stopped(sign_off::run(scope, out).boxed()).await.map(Outcome::Done)
+                }
+                &Statement::Scheduler(address) => cluster::scheduler(scope, address).boxed().await,
+                Statement::Executor { scheduler, address, slots } => {
+                    cluster::executor(scope, *address, scheduler, *slots).boxed().await
+                }
                 Statement::Pause => live::steer(&scope.settings, Order::Pause).await,
                 Statement::Resume => live::steer(&scope.settings, Order::Resume).await,
                 &Statement::Limit { connections, max_source_load, max_rate } => {
@@ -358,10 +262,13 @@ impl Scope {
 
     fn notifier(&self) -> Arc<dyn Fn(&str) + Send + Sync> {
         let progress = self.progress.clone();
-        Arc::new(move |line| progress.event(Event::Notice(line)))
+        Arc::new(move |line| {
+            tracing::info!("{line}");
+            progress.event(Event::Notice(line));
+        })
     }
 
     fn notice(&self, line: impl std::fmt::Display) {
-        self.progress.event(Event::Notice(&line.to_string()));
+        self.notifier()(&line.to_string());
     }
 }

@@ -4,11 +4,13 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redferry_core::{Checksum, ErrorKind, Generation, Receipt, Result, TableName};
+use redferry_core::{Checksum, ErrorKind, Generation, Receipt, Result, SourceSum, TableName};
 use redferry_throttle::Throttle;
 
+use super::places::Places;
 use super::settings::MAX_CONNECTIONS;
 use super::{Scope, defined};
+use crate::engine::{Cluster, ShardPlan, Spent, Worker};
 use crate::source::{Check, Slice, Source, SourceSpec};
 
 const SILENT_WAIT: Duration = Duration::from_secs(20);
@@ -17,6 +19,7 @@ const SILENT_WAIT: Duration = Duration::from_secs(20);
 pub(super) struct Reader {
     pub(super) source: Arc<dyn Source>,
     pub(super) throttle: Throttle,
+    cluster: Option<Cluster>,
     scope: Scope,
 }
 
@@ -24,7 +27,11 @@ impl Reader {
     /// The source's tables as plans have defined them.
     pub(super) async fn open(scope: &Scope, spec: &SourceSpec) -> Result<Self> {
         let plain = Self::plain(scope, spec).await?;
-        Ok(Self { source: defined::open(scope, &plain).await?, ..plain })
+        let (cluster, source) = (scope.cluster(&Places::of(scope)?).await?, defined::open(scope, &plain).await?);
+        // The cores that decode a file are then the executors'.
+        let throttle =
+            if cluster.is_some() { Throttle::new(scope.settings.limits()?, scope.notifier()) } else { plain.throttle };
+        Ok(Self { source, throttle, cluster, scope: scope.clone() })
     }
 
     /// A first connection that fails is most often a typo, so only a server that asks for patience gets it.
@@ -49,7 +56,7 @@ impl Reader {
         let mut limits = scope.settings.limits()?;
         limits.connections = source.parallel_reads(limits.connections);
         limits.min_connections = limits.min_connections.min(limits.connections);
-        Ok(Self { source, throttle: Throttle::new(limits, scope.notifier()), scope: scope.clone() })
+        Ok(Self { source, throttle: Throttle::new(limits, scope.notifier()), cluster: None, scope: scope.clone() })
     }
 
     /// Runs `work` while the throttle follows the source's load.
@@ -67,13 +74,33 @@ impl Reader {
         let (columns, bounds) = (generation.mapping.source_columns(), generation.shards[shard].bounds.clone());
         let slice = Slice { table: table.clone(), columns, bounds };
         let check = Check { encoding: generation.encoding, has_invalid_text: receipt.has_invalid_text };
-        let now = self.read(table, format!("{table}, shard {shard}"), || self.source.checksum(&slice, check, None));
+        let now = self.read(table, format!("{table}, shard {shard}"), || self.sum(&slice, check));
         Ok(now.await?.checksum)
+    }
+
+    fn cluster_for(&self, table: &TableName) -> Option<&Cluster> {
+        self.cluster.as_ref().filter(|_| self.source.can_be_read_elsewhere(table))
+    }
+
+    /// One attempt at a checksum, here or on the cluster.
+    pub(super) async fn sum(&self, slice: &Slice, check: Check) -> Result<SourceSum> {
+        match self.cluster_for(&slice.table) {
+            Some(cluster) => Box::pin(cluster.sum_source(self.source.as_ref(), slice, check)).await,
+            None => self.source.checksum(slice, check, None).await,
+        }
+    }
+
+    /// One attempt at a shard, here or on the cluster.
+    pub(super) async fn export(&self, plan: &ShardPlan, worker: &Worker) -> Result<(Receipt, Spent)> {
+        match self.cluster_for(&plan.mapping.source) {
+            Some(cluster) => Box::pin(cluster.export(plan, worker)).await,
+            None => plan.run(worker).await,
+        }
     }
 
     /// The most reads that may run at once.
     pub(super) fn connections(&self) -> usize {
-        self.throttle.reading().limits.connections
+        self.throttle.connections()
     }
 
     /// One read of `table`, tried again after a passing fault. A free connection goes to the largest table, because

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use redferry_core::Result;
+
 use super::places::Places;
 use super::{Scope, Session};
 use crate::engine::{Notify, Reads, Unloading};
@@ -11,7 +13,7 @@ use crate::location::Location;
 const SHORT_WAIT: Duration = Duration::from_secs(2);
 
 impl Scope {
-    pub(super) fn reads(&self, places: &Places) -> Reads {
+    pub(super) async fn reads(&self, places: &Places) -> Result<Reads> {
         let unloading = matches!(places.stage, Location::S3 { .. }).then(|| Unloading {
             rows: self.settings.unload_rows,
             stage: places.stage.clone(),
@@ -19,7 +21,7 @@ impl Scope {
             tasks: self.unloads.clone(),
             notify: Notify(self.notifier()),
         });
-        Reads { pushdown: self.settings.pushdown, unloading }
+        Ok(Reads { pushdown: self.settings.pushdown, unloading, cluster: self.cluster(places).await? })
     }
 }
 

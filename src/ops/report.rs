@@ -5,6 +5,7 @@ use redferry_core::{
     Adjustment, ChangeCount, Changes, Checksum, Error, ErrorKind, FileSums, Mapping, Method, Receipt, SourceSum,
     TableName, TableStatus,
 };
+use redferry_signoff::{Evidence, Figures};
 use redferry_tsql::output::Conversion;
 use serde::Serialize;
 
@@ -164,6 +165,22 @@ impl Report {
 impl TableReport {
     pub(super) fn new(source: &TableName, target: &TableName) -> Self {
         Self { source: source.to_string(), target: target.to_string(), ..Self::default() }
+    }
+
+    pub(super) fn evidence(&self) -> Evidence {
+        fn figures<T: Clone>(legs: &Legs<T>) -> Figures<T> {
+            let Legs { source, stage, target } = legs.clone();
+            Figures { source, stage, target }
+        }
+        Evidence {
+            status: self.status,
+            generation: self.generation.clone(),
+            rows: figures(&self.rows),
+            checksum: figures(&self.checksum),
+            stage_checksum_utf16: self.stage_checksum_utf16.clone(),
+            method: self.method,
+            error: self.error.clone(),
+        }
     }
 
     pub(super) fn set_design(&mut self, mapping: &Mapping) {

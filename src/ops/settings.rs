@@ -34,6 +34,8 @@ pub struct Settings {
     pub exclude: Vec<String>,
     pub shard_rows: u64,
     pub connections: usize,
+    /// A scheduler, as `HOST:PORT`, whose executors do the reading. It needs the cargo feature `cluster`.
+    pub cluster: Option<String>,
     /// The throttle never goes below so many reads.
     pub min_connections: usize,
     /// The percent of the source's CPU that may be busy. 100 turns the sampling of its load off.
@@ -117,6 +119,7 @@ impl Default for Settings {
             exclude: Vec::new(),
             shard_rows: 1_000_000,
             connections: limits.connections,
+            cluster: None,
             min_connections: limits.min_connections,
             max_source_load: limits.source_load,
             max_rate: None,

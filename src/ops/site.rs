@@ -9,20 +9,17 @@ use redferry_archive::Archive;
 use redferry_core::{
     Checksum, Error, FileSums, HashEncoding, Mapping, Publication, Receipt, Result, StagedFile, TableName,
 };
+use redferry_throttle::schedule::{TABLES_IN_REDSHIFT, side_by_side};
 use tokio::sync::Semaphore;
 
 use super::Scope;
 use super::places::Places;
-use super::retry::side_by_side;
-use crate::engine::{self, checksum_files, whole_sum};
+use crate::engine::{self, Cluster, checksum_files, whole_sum};
 use crate::location::FileSet;
 use crate::source::cores;
 use crate::stage::Stage;
 use crate::state::Remaps;
 use crate::target::{Standing, Target};
-
-/// Tables that wait for Redshift cost little, and the more there are, the fuller its batches.
-const TABLES_IN_REDSHIFT: usize = 64;
 
 pub(super) struct Site {
     pub(super) stage: Stage,
@@ -34,6 +31,9 @@ pub(super) struct Site {
     pub(super) standings: BTreeMap<TableName, Standing>,
     pub(super) file_reads: Arc<Semaphore>,
     pub(super) remaps: Remaps,
+    cluster: Option<Cluster>,
+    /// One for each file that the cluster may sum at once.
+    remote_reads: Semaphore,
     /// The tables of a wave that are loaded, and so whole in the stage.
     awaiting_wave: Mutex<BTreeSet<TableName>>,
     _lock: Option<std::fs::File>,
@@ -60,6 +60,8 @@ impl Site {
             standings: standings.into_iter().map(|standing| (standing.history.target.clone(), standing)).collect(),
             file_reads: Arc::new(Semaphore::new(cores())),
             remaps: Remaps::read(&scope.settings.state)?,
+            cluster: scope.cluster(places).await?,
+            remote_reads: Semaphore::new(scope.settings.connections),
             awaiting_wave: Mutex::default(),
             _lock: lock,
         }))
@@ -137,11 +139,19 @@ impl Site {
         let sum_file = |file| {
             let (this, mapping) = (self.clone(), mapping.clone());
             async move {
+                if let Some(cluster) = &this.cluster {
+                    let _place = this.remote_reads.acquire().await.map_err(Error::internal)?;
+                    // What an executor cannot read is read here, so that only this process calls a file damaged.
+                    if let Ok(sums) = Box::pin(cluster.sum_files(&mapping, &file, encoding)).await {
+                        return Ok(sums);
+                    }
+                }
                 let _place = this.file_reads.acquire().await.map_err(Error::internal)?;
                 checksum_files(&this.context, &mapping, file, encoding).await
             }
         };
-        let sums: Vec<_> = side_by_side(files.split().map(sum_file).collect(), cores()).try_collect().await?;
+        let at_once = self.cluster.as_ref().map_or(cores(), |cluster| cluster.width);
+        let sums: Vec<_> = side_by_side(files.split().map(sum_file).collect(), at_once).try_collect().await?;
         Ok(sums.into_iter().sum())
     }
 }

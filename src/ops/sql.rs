@@ -120,7 +120,7 @@ impl Queries {
 
     pub(super) async fn register(&self, scope: &Scope, context: &SessionContext) -> Result<()> {
         let (places, engine) = (Places::of(scope)?, QueryEngine::on(context, Notify(scope.notifier())));
-        engine.read_as(scope.reads(&places));
+        engine.read_as(scope.reads(&places).await?);
         if let Ok(source) = places.source() {
             engine.attach_source(&source.open(CONNECTIONS_OF_A_QUERY).await?, scope.settings.connections);
             if let SourceSpec::Server(address) = source {
@@ -185,7 +185,7 @@ impl Queries {
             engine.attach_target(&places.open_target(scope).await?, places.open_stage()).await?;
         }
         engine.expect_in("target", if query.names("target") { &self.expected } else { &[] });
-        engine.read_as(scope.reads(&places));
+        engine.read_as(scope.reads(&places).await?);
         let reads_remaps =
             query.names("redferry") && (query.has_word("remap_progress") || query.has_word("remap_errors"));
         if reads_remaps {

@@ -10,7 +10,7 @@ use super::selection::Selection;
 use super::{Report, Scope, Settings, TableReport};
 use crate::state::{Memo, ShardState};
 
-async fn open(settings: &Settings) -> Result<(Memo, Overview)> {
+pub(super) async fn open(settings: &Settings) -> Result<(Memo, Overview)> {
     let memo = Memo::read(&settings.state)?.ok_or_else(|| {
         Error::usage(format!("no migration has been started with the state folder {}", settings.state.display()))
             .with_hint("Run `redferry migrate`, or name the folder with --state")

@@ -41,6 +41,10 @@ impl Source for Database {
         connections
     }
 
+    fn hang_up(&self) {
+        self.hang_up();
+    }
+
     async fn sample_load(&self) -> Result<Option<LoadSample>> {
         self.sample_load().await.map(Some)
     }

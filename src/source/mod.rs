@@ -22,6 +22,7 @@ pub(crate) use redferry_dump::Options as ScriptOptions;
 pub(crate) use redferry_mssql::Address;
 use redferry_mssql::Database;
 pub(crate) use redferry_mssql::{BatchSink, Check, Pool};
+use serde::{Deserialize, Serialize};
 
 use self::backup_spec::BackupSpec;
 pub(crate) use self::ranged::open as open_ranged;
@@ -106,7 +107,7 @@ pub(crate) enum Stability {
 }
 
 /// Some columns of some rows of a table.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Slice {
     pub(crate) table: TableName,
     pub(crate) columns: Vec<Column>,
@@ -143,6 +144,14 @@ pub(crate) trait Source: Send + Sync {
     async fn prepare(&self, _table: &TableName) -> Result<String> {
         Ok(self.fingerprint().into())
     }
+
+    /// Whether another process that opens the same address reads the same rows of the table.
+    fn can_be_read_elsewhere(&self, _table: &TableName) -> bool {
+        true
+    }
+
+    /// Closes the connections that no read is using.
+    fn hang_up(&self) {}
 
     /// How busy the source is. A file has no load.
     async fn sample_load(&self) -> Result<Option<LoadSample>> {

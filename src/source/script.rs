@@ -82,6 +82,11 @@ impl Source for ScriptSource {
         self.script.catalog()
     }
 
+    /// Its variables may be secret, and NEWID() gives other rows each time that it runs.
+    fn can_be_read_elsewhere(&self, _: &TableName) -> bool {
+        false
+    }
+
     async fn schema(&self) -> Result<Arc<Schema>> {
         Ok(self.script.schema().clone())
     }

@@ -51,7 +51,11 @@ struct Current {
 
 impl Stage {
     pub(crate) async fn open(location: &Location, aws: &Aws) -> Result<Self> {
-        location.open(aws).await.map(|store| Self { store })
+        location.open(aws).await.map(Self::in_store)
+    }
+
+    pub(crate) fn in_store(store: Store) -> Self {
+        Self { store }
     }
 
     /// The folder of a table, by its target name.
@@ -135,6 +139,13 @@ impl StagedTable {
 
     pub(crate) async fn generation(&self, id: &str) -> Result<Option<Generation>> {
         self.get(&format!("{id}/{GENERATION}")).await
+    }
+
+    pub(crate) async fn has_generation(&self, id: &str) -> Result<bool> {
+        match self.store.head(&self.path(&format!("{id}/{GENERATION}"))).await {
+            Err(error) if error.kind() == ErrorKind::Damaged => Ok(false),
+            found => found.map(|_| true),
+        }
     }
 
     /// Names a generation with a number from `lowest` on that no folder here has, and makes it the current one.

@@ -2,6 +2,7 @@
 
 mod choices;
 mod definitions;
+mod history;
 mod memo;
 mod remaps;
 pub(crate) mod restored;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use choices::{Choice, Choices, Patterns};
 use chrono::Utc;
 pub(crate) use definitions::{Defined, Definitions, Matcher, NamePattern, Rule, select_all};
+pub(crate) use history::{Entry, History};
 pub(crate) use memo::Memo;
 use redferry_core::{
     Checksum, Compression, Error, ErrorKind, Policy, Receipt, Result, ShardStatus, TableName, TableStatus,

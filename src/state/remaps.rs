@@ -32,12 +32,8 @@ impl Remaps {
         stored::read_file(&state.join(FILE)).map(Option::unwrap_or_default)
     }
 
-    /// It writes nothing if nothing changes.
     pub(crate) fn change(state: &Path, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let before = Self::read(state)?;
-        let mut after = before.clone();
-        change(&mut after);
-        if after == before { Ok(()) } else { stored::write_file(&state.join(FILE), &after) }
+        stored::change_file(&state.join(FILE), change)
     }
 
     pub(crate) fn of(&self, target: &TableName) -> Vec<&Remapped> {

@@ -48,9 +48,19 @@ pub fn wait_until(holds: impl Fn() -> bool) {
 
 /// Reads a running process's standard error up to a line that holds `part`.
 #[track_caller]
-pub fn await_line(child: &mut Child, part: &str) {
-    let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains(part)), "it ended without saying {part:?}");
+pub fn await_line(child: &mut Child, part: &str) -> String {
+    let mut lines = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.contains(part)).unwrap_or_else(|| panic!("it ended without saying {part:?}"))
+}
+
+/// A process that would run on by itself. Dropping it kills it.
+pub struct Service(pub Child);
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
 }
 
 pub struct Workdir {

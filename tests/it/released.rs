@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use crate::harness::{Run, Workdir};
+use crate::watching::Page;
 
 fn copy_of(fixture: &str) -> Workdir {
     let work = Workdir::new();
@@ -21,6 +22,12 @@ fn a_migration_in_format_1_is_read_verified_synced_and_rolled_back() {
     assert_eq!(run(&["status"]).table("dbo.dim_product")["status"], "verified");
     assert_eq!(run(&["verify"]).table("dbo.dim_product")["rows"], json!({"source": 60, "stage": 60, "target": 60}));
     assert_eq!(run(&["sql", "SELECT count(*) AS n FROM stage.dbo.dim_product"]).json(), json!([{"n": 60}]));
+    // It has neither a history nor a board.
+    fs::remove_dir_all(work.path("state/history"))
+        .and_then(|()| fs::remove_file(work.path("state/board.json")))
+        .unwrap();
+    assert!(run(&["report", "--out", "r.html"]).json()["done"][0].as_str().unwrap().starts_with("Verified: "));
+    assert_eq!(Page::served_in(&work, &["--state", "state"]).0.view(false)["board"]["tables"][0]["phase"], "verified");
     // The copied file has another time, so it is another source.
     assert_eq!(run(&["sync"]).table("dbo.dim_product")["round"], 2);
     assert_eq!(run(&["rollback"]).table("dbo.dim_product")["round"], 1);

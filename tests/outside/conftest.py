@@ -17,14 +17,29 @@ NO_AWS = {
 
 
 @pytest.fixture
-def redferry(tmp_path: Path):
-    """Runs the binary in the test's own folder."""
-    binary = path_from("REDFERRY_BINARY")
+def start(tmp_path: Path):
+    """Starts the binary in the test's own folder, and kills what is left of it afterwards."""
+    binary, processes = path_from("REDFERRY_BINARY"), []
     env = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "REDFERRY_"))} | NO_AWS
 
+    def begin(*arguments: str | Path) -> subprocess.Popen[str]:
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        processes.append(subprocess.Popen([binary, *arguments], cwd=tmp_path, env=env, encoding="utf-8", **pipes))
+        return processes[-1]
+
+    yield begin
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def redferry(start):
+    """Runs the binary to its end."""
+
     def run(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [binary, *arguments], cwd=tmp_path, env=env, capture_output=True, encoding="utf-8", check=False
-        )
+        process = start(*arguments)
+        stdout, stderr = process.communicate()
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     return run

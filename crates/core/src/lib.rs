@@ -45,7 +45,7 @@ pub use mapping::{MappedColumn, Mapping};
 pub use mark::{Bookmark, Mark, Tracker};
 pub use names::{TargetNames, path_segment, quote_literal, quote_redshift, quote_tsql, short_hash, target_columns};
 pub use retry::Retries;
-pub use round_time::{Capacity, RoundTime, TableCost};
+pub use round_time::{Capacity, RoundTime, TableCost, checksum_seconds};
 pub use shard::{Bounds, Cut, FileSpan, KeyRange, Shard, ShardSize, Step, cuts_from_steps};
 pub use sql_type::{Length, SqlType};
 pub use status::{ShardStatus, TableStatus};

@@ -12,6 +12,8 @@ pub struct TableCost {
     /// The part of all that which is redferry's own computing.
     pub computing: f64,
     pub decoded_bytes: f64,
+    /// As Parquet.
+    pub staged_bytes: f64,
     /// The share of the rows that its largest shard has, which no other connection can help with.
     pub largest_share: f64,
 }
@@ -28,6 +30,8 @@ pub struct Capacity {
 pub struct RoundTime {
     /// From the start of a round until every shard is read and summed.
     pub seconds: f64,
+    /// Until every table is published in Redshift, at assumed rates for S3, COPY and its checksum.
+    pub seconds_until_published: f64,
     /// Over all tables, as if on one connection.
     pub export_seconds: f64,
     pub checksum_seconds: f64,
@@ -36,17 +40,24 @@ pub struct RoundTime {
     pub limited_by: &'static str,
 }
 
+/// Each table's seconds for all passes of its checksum. One that was not measured costs as much, beside its export, as
+/// those that were.
+pub fn checksum_seconds(tables: &[TableCost]) -> Vec<f64> {
+    let measured = tables.iter().filter_map(|table| Some((table.export, table.checksum?)));
+    let (export, checksum) = measured.fold((0.0, 0.0), |sum, table| (sum.0 + table.0, sum.1 + table.1));
+    let ratio = if export > 0.0 { checksum / export } else { 1.0 };
+    tables.iter().map(|it| it.checksum.unwrap_or(it.export * ratio) * f64::from(it.checksum_passes)).collect()
+}
+
 impl RoundTime {
-    /// A checksum that was not measured costs as much, beside its export, as those that were.
+    /// The least that a round needs, which is the tightest of its bounds.
     pub fn of(tables: &[TableCost], capacity: Capacity) -> Self {
         let sum = |part: &dyn Fn(&TableCost) -> f64| tables.iter().map(part).fold(0.0, |sum, part| sum + part);
-        let measured_export = sum(&|table| table.checksum.map_or(0.0, |_| table.export));
-        let ratio =
-            if measured_export > 0.0 { sum(&|table| table.checksum.unwrap_or(0.0)) / measured_export } else { 1.0 };
-        let checksum =
-            |table: &TableCost| table.checksum.unwrap_or(table.export * ratio) * f64::from(table.checksum_passes);
-        let (export_seconds, checksum_seconds) = (sum(&|table| table.export), sum(&checksum));
-        let longest = tables.iter().map(|table| (table.export + checksum(table)) * table.largest_share);
+        let checksums = checksum_seconds(tables);
+        let (export_seconds, checksum_seconds) =
+            (sum(&|table| table.export), checksums.iter().fold(0.0, |sum, it| sum + it));
+        let longest =
+            tables.iter().zip(&checksums).map(|(table, checksum)| (table.export + checksum) * table.largest_share);
         let bounds = [
             ((export_seconds + checksum_seconds) / capacity.connections as f64, "the number of connections"),
             (longest.fold(0.0, f64::max), "the largest shard"),
@@ -55,7 +66,8 @@ impl RoundTime {
         ];
         let (seconds, limited_by) =
             bounds.into_iter().fold(bounds[0], |most, next| if next.0 > most.0 { next } else { most });
-        Self { seconds, export_seconds, checksum_seconds, connections: capacity.connections, limited_by }
+        let (seconds_until_published, connections) = (seconds, capacity.connections);
+        Self { seconds, seconds_until_published, export_seconds, checksum_seconds, connections, limited_by }
     }
 }
 

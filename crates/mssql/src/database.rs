@@ -13,6 +13,7 @@ use redferry_core::{
     Bounds, Catalog, Checksum, Column, Error, ErrorKind, HashEncoding, LoadSample, Method, Result, Shard, ShardSize,
     SourceSum, SqlType, Table, TableName,
 };
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use crate::catalog::{self, Layout, RowFilter};
@@ -26,7 +27,7 @@ use crate::{BatchSink, Pool, schema, self_test, sharding};
 const INVALID_TEXT: &str = "some text is not valid Unicode, which the server would hash in its own way";
 
 /// Which checksum of some rows is wanted.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Check {
     pub encoding: HashEncoding,
     /// Whether the rows are known to hold text that is not Unicode, which only the client can hash.
@@ -103,6 +104,11 @@ impl Database {
             Isolation::Snapshot => "each shard is exported and summed in one SNAPSHOT transaction",
             Isolation::ReadCommitted => "each shard is exported and then summed under READ COMMITTED",
         }
+    }
+
+    /// Closes the connections that no read is using.
+    pub fn hang_up(&self) {
+        self.pool.idle().clear();
     }
 
     /// How busy the server is. It takes one connection beyond the pool's limit, and may be cancelled at any point.

@@ -52,7 +52,7 @@ impl Pool {
         Self { address, places: Semaphore::new(connections), idle: Mutex::default(), reader: OnceCell::new() }
     }
 
-    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Box<dyn Driver>>> {
+    pub(crate) fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Box<dyn Driver>>> {
         self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 

@@ -22,7 +22,7 @@ pub(crate) struct State {
     pub(crate) awaits_first_sample: bool,
     /// For the operator, to be passed on once the lock is released.
     pub(crate) notices: Vec<String>,
-    limits: Limits,
+    pub(crate) limits: Limits,
     paused: bool,
     outside_hours: bool,
     source: SourceRule,

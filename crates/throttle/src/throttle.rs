@@ -1,10 +1,10 @@
 //! The handle that reads, the sampler and the operator share. All the waiting and all the clocks are here.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use redferry_core::{Error, ErrorKind, LoadSample, Result};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::gate::Ticket;
 use crate::state::State;
@@ -129,6 +129,11 @@ impl Throttle {
     /// Carries out an order at once. One that fails changes nothing.
     pub fn steer(&self, order: &Order) -> Result<()> {
         self.change(|state, now| state.steer(order, now))
+    }
+
+    /// The most reads that may run at once.
+    pub fn connections(&self) -> usize {
+        self.change(|state, _| state.limits.connections)
     }
 
     pub fn reading(&self) -> Reading {

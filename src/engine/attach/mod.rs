@@ -145,7 +145,7 @@ async fn open(spec: &Spec, aws: &Aws, connections: usize, notify: &Notify) -> Re
             })?
         }
     };
-    Ok(Opened::Catalog(Arc::new(Catalog::of_source(&source, connections, notify)), Some("dbo".into())))
+    Ok(Opened::Catalog(Arc::new(Catalog::of_source(&source, connections, notify, true)), Some("dbo".into())))
 }
 
 fn register(context: &SessionContext, name: &str, opened: Opened) -> datafusion::error::Result<()> {

@@ -12,12 +12,14 @@ use datafusion::prelude::SessionContext;
 
 use super::Unloading;
 use super::aggregate::PushDownAggregate;
+use crate::engine::Cluster;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Reads {
     pub(crate) pushdown: bool,
     /// Without it, every read from Redshift goes over the connection.
     pub(crate) unloading: Option<Unloading>,
+    pub(crate) cluster: Option<Cluster>,
 }
 
 impl Reads {
@@ -29,7 +31,7 @@ impl Reads {
     }
 
     pub(in crate::engine) fn of(options: &ConfigOptions) -> &Self {
-        static PLAIN: Reads = Reads { pushdown: true, unloading: None };
+        static PLAIN: Reads = Reads { pushdown: true, unloading: None, cluster: None };
         options.extensions.get().unwrap_or(&PLAIN)
     }
 }

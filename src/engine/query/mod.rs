@@ -21,6 +21,7 @@ use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{Expr, SessionConfig, SessionContext};
 pub(crate) use memory::{is_exhausted, limit_memory};
+use redferry_cluster::MoveToExecutors;
 use redferry_core::{Compression, Error, ErrorKind, Mapping, Result};
 pub(crate) use text::Query;
 
@@ -44,7 +45,8 @@ pub(crate) struct QueryEngine {
 
 impl QueryEngine {
     pub(crate) fn new(notify: Notify) -> Result<Self> {
-        let context = context(SessionConfig::new().with_information_schema(true))?;
+        let state = context(SessionConfig::new().with_information_schema(true))?.into_state_builder();
+        let context = state.with_physical_optimizer_rule(Arc::new(MoveToExecutors)).build().into();
         Ok(Self { context, notify, memory_mb: None })
     }
 
@@ -84,7 +86,7 @@ impl QueryEngine {
     }
 
     pub(crate) fn attach_source(&self, source: &Arc<dyn Source>, connections: usize) {
-        self.context.register_catalog("source", Arc::new(Catalog::of_source(source, connections, &self.notify)));
+        self.context.register_catalog("source", Arc::new(Catalog::of_source(source, connections, &self.notify, false)));
     }
 
     pub(crate) async fn attach_stage(&self, stage: &Stage) -> Result<()> {

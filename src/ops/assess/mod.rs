@@ -1,5 +1,6 @@
 //! `assess`: how big the source is, how much of it converts, what will fail, and how long a round will take.
 
+mod estimate;
 mod sample;
 mod table;
 
@@ -8,7 +9,8 @@ use std::time::Instant;
 
 use futures::TryStreamExt;
 use redferry_columns::UnfitValues;
-use redferry_core::{Capacity, ChangeCount, Error, Result, RoundTime, TableName};
+use redferry_core::{ChangeCount, Error, Result, RoundTime, TableName};
+use redferry_throttle::schedule::side_by_side;
 use redferry_tsql::output::Tally;
 use serde::Serialize;
 use tokio::task::spawn_blocking;
@@ -16,10 +18,8 @@ use tokio::task::spawn_blocking;
 use self::table::Examination;
 use super::places::Places;
 use super::reader::Reader;
-use super::retry::side_by_side;
 use super::selection::Selection;
 use super::{Report, Scope, convert, design};
-use crate::source::cores;
 
 /// A server sums one shard of each of so many of the largest tables.
 const TIMED_CHECKSUMS: usize = 5;
@@ -95,10 +95,11 @@ pub(super) async fn run(scope: &Scope) -> Result<Report> {
     }
     let examined: Vec<_> = reader.governed(side_by_side(works, reader.connections()).try_collect()).await?;
     let (examined, costs): (Vec<_>, Vec<_>) = examined.into_iter().unzip();
+    let (limits, lanes) = (reader.throttle.reading().limits, scope.settings.copies);
+    let estimate = move || estimate::round_time(&examined, &costs, limits, lanes).map(|round| (round, examined));
+    let (round, examined) = spawn_blocking(estimate).await.map_err(Error::internal)??;
     tables.extend(examined);
     tables.sort_by(|left, right| (right.bytes, &left.source).cmp(&(left.bytes, &right.source)));
-    let mb_per_second = scope.settings.limits()?.mb_per_second;
-    let round = RoundTime::of(&costs, Capacity { connections: reader.connections(), cores: cores(), mb_per_second });
     Ok(Report {
         assessment: Some(Assessment { tables, objects, round }),
         seconds: started.elapsed().as_secs_f64(),

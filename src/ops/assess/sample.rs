@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use redferry_columns::{Conformer, Decoded, ParquetEncoder, UnfitValues, checksum_of};
 use redferry_core::{Changes, Compression, Error, HashEncoding, Mapping, Policy, Result, TableCost};
 
@@ -22,6 +23,7 @@ pub(super) struct Cap {
 pub(super) struct Sample {
     pub(super) rows: u64,
     pub(super) bytes: u64,
+    staged_bytes: usize,
     pub(super) was_cut: bool,
     /// A part of `computing`, which is a part of `elapsed`. None holds a wait for the throttle.
     hashing: Duration,
@@ -57,7 +59,8 @@ impl BatchSink for Probe<'_> {
         checksum_of(batch, &self.slice.columns, HashEncoding::Utf8)?;
         sample.hashing += started.elapsed();
         self.conformer.inspect(&decoded, &mut sample.unfit);
-        self.encoder.get_or_insert_with(|| ParquetEncoder::new(batch.schema(), self.compression)).write(batch)?;
+        let encoder = self.encoder.get_or_insert_with(|| ParquetEncoder::new(batch.schema(), self.compression));
+        sample.staged_bytes += encoder.write(batch)?.iter().map(Bytes::len).sum::<usize>();
         sample.computing += started.elapsed();
         sample.losses.merge(&decoded.losses);
         let bytes =
@@ -86,13 +89,15 @@ impl Sample {
         if !probe.has_stopped {
             read?;
         }
-        probe.encoder.map(ParquetEncoder::finish).transpose()?;
+        let rest = probe.encoder.map(ParquetEncoder::finish).transpose()?;
+        probe.sample.staged_bytes += rest.iter().flatten().map(Bytes::len).sum::<usize>();
         let was_cut = probe.has_stopped || cap.rows.is_some_and(|most| probe.sample.rows >= most);
         Ok(Self { was_cut, elapsed: started.elapsed().saturating_sub(probe.waited), ..probe.sample })
     }
 
     pub(super) fn add(&mut self, other: Self) {
         (self.rows, self.bytes) = (self.rows + other.rows, self.bytes + other.bytes);
+        self.staged_bytes += other.staged_bytes;
         self.was_cut |= other.was_cut;
         self.hashing += other.hashing;
         self.computing += other.computing;
@@ -119,6 +124,7 @@ impl Sample {
             checksum_passes: 1,
             computing: self.computing.as_secs_f64() * scale,
             decoded_bytes: self.bytes as f64 * scale,
+            staged_bytes: self.staged_bytes as f64 * scale,
             largest_share: 1.0,
         }
     }

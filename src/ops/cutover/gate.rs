@@ -64,6 +64,11 @@ pub(super) struct Record {
     pub(super) rounds: Vec<Round>,
 }
 
+/// The gate as the newest round left it, if there has been one.
+pub(in crate::ops) fn newest_gate(state: &Path) -> Result<Option<Gate>> {
+    Record::read(state).map(|record| record.rounds.last().map(|newest| record.gate(&newest.subject)))
+}
+
 impl Record {
     pub(super) fn read(state: &Path) -> Result<Self> {
         stored::read_file(&state.join(FILE)).map(Option::unwrap_or_default)

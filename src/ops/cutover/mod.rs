@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use chrono::{SecondsFormat, Utc};
 use gate::Record;
+pub(super) use gate::newest_gate;
 pub use gate::{Gate, Round, WaveResult};
 use redferry_core::{Error, ErrorKind, History, Method, Result, TableStatus, short_hash};
 

@@ -182,6 +182,14 @@ impl Source for DefinedSource {
         }
     }
 
+    fn can_be_read_elsewhere(&self, table: &TableName) -> bool {
+        self.plain(table).is_some_and(|plain| plain.can_be_read_elsewhere(table))
+    }
+
+    fn hang_up(&self) {
+        self.plain.hang_up();
+    }
+
     async fn sample_load(&self) -> Result<Option<LoadSample>> {
         self.plain.sample_load().await
     }

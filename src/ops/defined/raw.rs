@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
+use futures::{TryFutureExt, TryStreamExt};
 use redferry_core::{Compression, ErrorKind, Generation, Mapping, Policy, Receipt, Result, ShardSize, TargetType};
+use redferry_throttle::schedule::side_by_side;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{self, Input, ShardPlan, Worker};
 use crate::location::FileSet;
 use crate::ops::matching::export_until_equal;
 use crate::ops::reader::Reader;
-use crate::ops::retry::side_by_side;
 use crate::source::Stability;
 use crate::stage::{Stage, StagedTable};
 
@@ -102,7 +102,7 @@ impl Raw {
 async fn export(reader: Reader, stage: StagedTable, plan: ShardPlan) -> Result<Receipt> {
     let (source, throttle, name) = (reader.source.clone(), reader.throttle.clone(), &plan.mapping.source);
     let worker = Worker { context: engine::shard_context()?, source, stage, throttle, on_rows: Arc::new(|_| {}) };
-    let exported = export_until_equal(|| reader.read(name, name, || plan.run(&worker))).await;
+    let exported = export_until_equal(|| reader.read(name, name, || plan.run(&worker).map_ok(|ran| ran.0))).await;
     exported.map(|(receipt, _)| receipt).map_err(|error| match error.kind() {
         ErrorKind::Unfit => error.within(name).with_hint("Mend it at the source, or add on_unfit = truncate"),
         ErrorKind::SourceChanged => error.within(name).with_hint("Migrate from a read-only copy"),

@@ -8,10 +8,10 @@ use futures::TryStreamExt;
 use redferry_columns::Decoded;
 use redferry_core::{Error, Mapping, Result, Shard};
 use redferry_throttle::Throttle;
+use redferry_throttle::schedule::side_by_side;
 use redferry_tsql::design::{Measurements, Spread, Survey};
 
 use crate::ops::reader::Reader;
-use crate::ops::retry::side_by_side;
 use crate::source::{BatchSink, Slice};
 
 /// A sample is the first rows of some shards, which a server finds by one seek each.

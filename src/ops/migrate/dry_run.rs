@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use redferry_core::{Mapping, Policy, Result, Shard, ShardSize, Table, TableName, TableStatus};
+use redferry_throttle::schedule::side_by_side;
 
 use super::catch_up::Comparison;
 use super::generation::Wanted;
 use super::{Run, Wave};
 use crate::ops::design::Designs;
-use crate::ops::retry::side_by_side;
 use crate::ops::{Scope, TablePlan, TableReport};
 use crate::source::{Slice, Source};
 use crate::state::TableState;

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures::TryStreamExt;
+use futures::{TryFutureExt, TryStreamExt};
 use redferry_core::{Error, ErrorKind, Receipt, Result};
+use redferry_throttle::schedule::side_by_side;
+use redferry_watch::Phase;
 use tokio::sync::mpsc::{self, Sender};
+use tracing::Instrument;
 
 use super::shard::{Job, Staged};
 use crate::engine::Shadow;
-use crate::ops::retry::{side_by_side, side_by_side_within};
 use crate::ops::site::staged_total;
 use crate::ops::{Event, TableReport};
 
@@ -49,9 +51,11 @@ impl<'a> Pipeline<'a> {
                 let loaded = shadow.fill(ready).await;
                 Ok(loaded.inspect_err(|error| job.notice(format_args!("the load failed: {}", error.message()))))
             };
-            let ended = tokio::try_join!(self.stage_all(sender), load);
+            let enter = |phase| job.run.scope.watch.enter(&job.mapping.source, phase);
+            let ended = tokio::try_join!(self.stage_all(sender).inspect_ok(|()| enter(Phase::Loading)), load);
             self.count_shards();
             let ((), loaded) = ended?;
+            enter(Phase::Checking);
             let checked = match loaded {
                 Ok(()) => shadow.check(staged_total(self.receipts.values())).await,
                 failed => failed,
@@ -82,9 +86,11 @@ impl<'a> Pipeline<'a> {
         let offer = |receipt: &Receipt| drop(ready.try_send(receipt.clone()));
         self.receipts.values().for_each(offer);
         let missing = (0..shards).filter(|shard| !self.receipts.contains_key(shard));
-        let works = missing.map(|shard| job.clone().stage(shard, !self.mended.contains(&shard))).collect();
-        let reader = job.run.reader.clone();
-        let mut ended = side_by_side_within(works, move || reader.connections() + 1);
+        let (missing, mended, own) = (Vec::from_iter(missing), self.mended.clone(), job.clone());
+        let stage = move |shard: usize| {
+            own.clone().stage(shard, !mended.contains(&shard)).instrument(tracing::info_span!("shard", shard))
+        };
+        let mut ended = job.run.reader.throttle.run_shards(missing.into_iter().map(stage));
         while let Some(Staged { receipt, was_exported, warning }) = ended.try_next().await? {
             offer(&receipt);
             self.exported.extend(was_exported.then_some(receipt.shard));

@@ -1,11 +1,11 @@
 //! One round: its tables side by side, and its waves one after another.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::{FutureExt, TryStreamExt, future};
 use redferry_core::{Error, ErrorKind, Result, Table, TableName, TableStatus};
+use redferry_throttle::schedule::order_tables;
 use tokio::sync::OnceCell;
 
 use super::round::{self, Verb};
@@ -15,7 +15,6 @@ use crate::location::Location;
 use crate::ops::design::Designs;
 use crate::ops::places::Places;
 use crate::ops::reader::Reader;
-use crate::ops::retry::side_by_side_within;
 use crate::ops::site::{Access, Site};
 use crate::ops::views::{self, Manner};
 use crate::ops::{Event, Report, Scope, TableReport};
@@ -105,11 +104,13 @@ impl Run {
             choices.write(&scope.settings.state)?;
         }
         let size = |table: &TableState| catalog.table(&table.source).map_or(0, |table| table.estimated_bytes);
-        // The largest table sets the end of its wave, so it starts first.
-        waves.iter_mut().for_each(|wave| wave.tables.sort_by_key(|table| Reverse(size(table))));
+        waves.iter_mut().for_each(|wave| order_tables(&mut wave.tables, size));
         let tables = || waves.iter().flat_map(|wave| &wave.tables);
         let sizes: Vec<_> = tables().map(|table| (table.source.to_string(), size(table))).collect();
         scope.progress.event(Event::Started { tables: &sizes });
+        for wave in waves.iter().filter(|wave| wave.name.is_some()) {
+            wave.tables.iter().for_each(|table| scope.watch.change(&table.source, |it| it.wave.clone_from(&wave.name)));
+        }
         let mut reports: Reports =
             tables().map(|table| (table.source.clone(), TableReport::new(&table.source, &table.target))).collect();
         let all_waves = async {
@@ -136,8 +137,7 @@ impl Run {
             tables.into_iter().partition(|table| self.site.remaps.of(&table.target).is_empty());
         for tables in [others, remapped] {
             let works = tables.into_iter().map(|state| table::migrate(self.clone(), state, name.clone())).collect();
-            let run = self.clone();
-            let loaded = side_by_side_within(works, move || run.reader.connections() + run.site.window());
+            let loaded = self.reader.throttle.run_tables(works, self.site.window());
             // A table that waits for readers takes no place from those that are still to be loaded.
             let (run, is_together) = (self.clone(), name.is_some());
             let mut ended = loaded

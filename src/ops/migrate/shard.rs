@@ -6,15 +6,14 @@ use std::sync::Arc;
 use redferry_core::{
     Checksum, Error, ErrorKind, Generation, HashEncoding, Mapping, Policy, Receipt, Result, ShardStatus,
 };
+use redferry_watch::Step;
 
 use super::Run;
-
 use super::generation::Wanted;
-use crate::engine::{ShardPlan, Worker, check_equal};
+use crate::engine::{ShardPlan, Spent, Worker, check_equal};
 use crate::ops::Event;
 use crate::ops::matching::export_until_equal;
 use crate::ops::progress::AttemptRows;
-
 use crate::stage::StagedTable;
 
 /// What the shards of one generation share.
@@ -64,6 +63,7 @@ impl Job {
     }
 
     fn record(&self, shard: usize, status: ShardStatus, receipt: Option<&Receipt>) -> Result<()> {
+        self.run.scope.watch.tracker().set_shard(&self.mapping.source.to_string(), shard, status);
         self.run.state.put_shard(&self.mapping.source, shard, status, receipt.map(|receipt| receipt.stage.utf8))
     }
 
@@ -115,6 +115,16 @@ impl Job {
         }
     }
 
+    fn account_for(&self, receipt: &Receipt, Spent { resting, reading, writing, reading_back, .. }: Spent) {
+        let (rows, bytes) = (receipt.stage.utf8.rows, receipt.files.iter().map(|file| file.bytes).sum::<u64>());
+        tracing::info!(rows, bytes, matches_source = receipt.matches_source(), "a shard is exported");
+        let mut tracker = self.run.scope.watch.tracker();
+        tracker.spend(Step::Throttle, resting);
+        tracker.spend(Step::Source, reading);
+        tracker.spend(Step::Writing, writing);
+        tracker.spend(Step::ReadBack, reading_back);
+    }
+
     /// A stored receipt, and a warning if it took more than one read to get it.
     async fn export(&self, shard: usize) -> Result<(Receipt, Option<String>)> {
         let plan = self.plan(shard);
@@ -130,7 +140,9 @@ impl Job {
         let attempt = || async {
             rows.take_back();
             self.record(shard, ShardStatus::Running, None)?;
-            plan.run(&worker).await
+            let (receipt, spent) = self.run.reader.export(&plan, &worker).await?;
+            self.account_for(&receipt, spent);
+            Ok(receipt)
         };
         export_until_equal(|| self.read(shard, attempt)).await
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use redferry_core::{Bookmark, Mark, Receipt, Result, Tracker};
+use redferry_throttle::schedule::side_by_side;
 
 use super::shard::Job;
 use crate::ops::FoundBy;
-use crate::ops::retry::side_by_side;
 use crate::source::{Check, Slice};
 
 /// How many rows each changed shard has now.

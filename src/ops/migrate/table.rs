@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use redferry_core::{Collation, ErrorKind, Generation, Publication, Result, TableStatus, Widths};
+use redferry_core::{Collation, ErrorKind, Generation, Publication, Result, ShardStatus, TableStatus, Widths};
+use redferry_watch::Phase;
+use tracing::Instrument;
 
 use super::Run;
 use super::consistency::check_one_moment;
@@ -44,8 +46,12 @@ impl Migrated {
 /// Takes a table as far as it is ready to be published.
 pub(super) async fn migrate(run: Arc<Run>, state: TableState, wave: Option<String>) -> Result<Migrated> {
     let mut table = Migrated { report: TableReport::new(&state.source, &state.target), state, ready: None };
-    match bring_over(&run, &mut table.state, wave, &mut table.report).await {
-        Ok(Some(ready)) => table.ready = Some(ready),
+    let span = tracing::info_span!("table", table = table.report.source);
+    match bring_over(&run, &mut table.state, wave, &mut table.report).instrument(span).await {
+        Ok(Some(ready)) => {
+            run.scope.watch.enter(&table.state.source, Phase::Ready);
+            table.ready = Some(ready);
+        }
         ended => table.conclude(&run, ended.map(drop)),
     }
     Ok(table)
@@ -100,6 +106,9 @@ async fn bring_over(
     (state.generation, state.renewal) = (Some(id.clone()), None);
     run.state.reset_shards(&state.source, generation.shards.len(), receipts.values())?;
     run.state.put_table(state)?;
+    let status = |shard| if receipts.contains_key(&shard) { ShardStatus::Done } else { ShardStatus::Pending };
+    let letters = (0..generation.shards.len()).map(status).map(redferry_watch::Table::letter).collect();
+    run.scope.watch.change(&state.source, |table| table.shards = letters);
     // Or a run that resumes this one might start the table afresh once more.
     if was_restarted {
         run.state.flush()?;

@@ -34,12 +34,17 @@ pub struct Plan {
     statements: Vec<Parsed>,
     /// What errors call it.
     name: Option<String>,
+    transcript: String,
 }
 
 impl Plan {
     /// Each `${name}` takes its value from `parameters`. An error names its line and column.
     pub fn parse(text: &str, parameters: &BTreeMap<String, String>) -> Result<Self> {
-        Self::of(syntax::parse(text, Some(parameters))?)
+        let statements = syntax::parse(text, Some(parameters))?;
+        if statements.is_empty() {
+            return Err(Error::usage("the plan has no statement").with_hint("`redferry init` writes a first plan"));
+        }
+        Ok(Self { transcript: syntax::transcript(text, &statements)?, statements, name: None })
     }
 
     /// The file is in UTF-8, or in UTF-16 with a byte order mark.
@@ -60,13 +65,6 @@ impl Plan {
         }
         let plan = Self::parse(&text, parameters).map_err(|error| error.within(&name))?;
         Ok(Self { name: Some(name), ..plan })
-    }
-
-    fn of(statements: Vec<Parsed>) -> Result<Self> {
-        if statements.is_empty() {
-            return Err(Error::usage("the plan has no statement").with_hint("`redferry init` writes a first plan"));
-        }
-        Ok(Self { statements, name: None })
     }
 
     /// One round of the dual run, with this plan's settings, tables and comparisons, and nothing else of it.

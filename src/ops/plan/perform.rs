@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use redferry_core::{Error, Result};
 
@@ -56,7 +57,11 @@ impl Session {
         scope.settings.restart &= !manner.is_resumed;
         if let (Statement::Remap(verb), Some(clauses)) = (statement.verb(), statement.clauses()) {
             let Self { queries, declared, .. } = self;
-            return remap::perform(&scope, queries, declared, (verb.0, clauses), explains == Some(false)).await;
+            let perform = |scope: Scope| {
+                async move { remap::perform(&scope, queries, declared, (verb.0, clauses), explains == Some(false)).await }
+                    .boxed()
+            };
+            return scope.recorded("remap", perform).await;
         }
         let places = Places::of(&scope)?;
         if let Some(batch) = &checked.batch {

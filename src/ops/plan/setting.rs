@@ -27,6 +27,7 @@ const SETTINGS: &[(&str, Apply)] = &[
     ("exclude", |settings, text| list(text).map(|globs| settings.exclude = globs)),
     ("shard_rows", |settings, text| whole(text).map(|rows| settings.shard_rows = rows)),
     ("connections", |settings, text| whole(text).map(|count| settings.connections = count)),
+    ("cluster", |settings, text| filled(text).map(|address| settings.cluster = Some(address))),
     ("min_connections", |settings, text| whole(text).map(|count| settings.min_connections = count)),
     ("max_source_load", |settings, text| whole(text).map(|percent| settings.max_source_load = percent)),
     ("max_rate", |settings, text| fraction(text).map(|rate| settings.max_rate = Some(rate))),
@@ -87,6 +88,11 @@ impl Setting {
         (self.apply)(settings, &self.value)
     }
 
+    /// An address may hold a password, and so may a script's variable.
+    pub(super) fn may_be_secret(&self) -> bool {
+        PLACES.contains(&self.name)
+    }
+
     pub(super) fn flag(text: &str) -> Result<bool> {
         flag(text)
     }
@@ -118,10 +124,9 @@ impl PartialEq for Setting {
     }
 }
 
-/// An address may hold a password.
 impl fmt::Debug for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} = {}", self.name, if PLACES.contains(&self.name) { "…" } else { &self.value })
+        write!(f, "{} = {}", self.name, if self.may_be_secret() { "…" } else { &self.value })
     }
 }
 

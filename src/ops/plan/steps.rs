@@ -1,7 +1,9 @@
 //! A plan as it runs: what stops it, and what a resumed one leaves out.
 
+use std::sync::Arc;
+
 use futures::{StreamExt, TryStreamExt, stream};
-use redferry_core::{Error, ErrorKind, Result};
+use redferry_core::{Error, ErrorKind, Result, short_hash};
 
 use super::Plan;
 use super::check::{self, Checked};
@@ -23,6 +25,7 @@ pub struct Step {
 pub struct Steps<'a> {
     session: &'a mut Session,
     name: Option<String>,
+    recorded: Arc<redferry_signoff::Plan>,
     statements: Vec<Checked>,
     at: usize,
     journal: Option<Journal>,
@@ -41,7 +44,19 @@ impl Session {
         let statements = self.scope.unless_stopped(Box::pin(check::check(self, &plan.statements))).await;
         let statements = statements.map_err(|error| plan.name.iter().fold(error, Error::within))?;
         let (name, pairs) = (plan.name.clone(), plan.has_cutover().then(Vec::new));
-        Ok(Steps { session: self, name, statements, at: 0, journal: None, done_earlier: None, pairs, finding: None })
+        let (id, text) = (short_hash(&plan.transcript), plan.transcript.clone());
+        let recorded = Arc::new(redferry_signoff::Plan { id, name: name.clone(), text });
+        Ok(Steps {
+            session: self,
+            name,
+            recorded,
+            statements,
+            at: 0,
+            journal: None,
+            done_earlier: None,
+            pairs,
+            finding: None,
+        })
     }
 }
 
@@ -49,7 +64,9 @@ impl Steps<'_> {
     /// Runs the next statement. It gives `None` only if every statement ended well: after a step whose report is not
     /// `ok`, the plan ends with an error, at once if something failed, and before its next change if something differs.
     pub async fn next(&mut self) -> Result<Option<Step>> {
+        self.session.scope.plan = Some(self.recorded.clone());
         let step = Box::pin(self.advance()).await;
+        self.session.scope.plan = None;
         if step.is_err() {
             (self.at, self.journal) = (self.statements.len(), None);
             self.finding = step.as_ref().err().cloned();

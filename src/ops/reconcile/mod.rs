@@ -15,13 +15,13 @@ use datafusion::arrow::datatypes::DataType;
 use futures::TryStreamExt;
 use redferry_archive::Archive;
 use redferry_core::{Error, ErrorKind, Policy, Receipt, Result, TableName};
+use redferry_throttle::schedule::side_by_side;
 
 use self::pair::Pair;
 use self::request::{Level, Request};
 use super::Scope;
 use super::places::Places;
 use super::reader::Reader;
-use super::retry::side_by_side;
 use super::selection::Selection;
 use crate::engine::reconcile::Sorter;
 use crate::engine::table_function::{Answer, Arguments, Cells, DIFF, RECONCILE, Sheet, TableFunction};

@@ -8,13 +8,13 @@ use redferry_core::{
     Adjustment, Checksum, Computed, Error, ErrorKind, FileSums, Generation, HashEncoding, MappedColumn, Mapping,
     Policy, Receipt, Result, SourceSum, Table,
 };
+use redferry_throttle::schedule::side_by_side;
 
 use super::columns::{self, Described, Held};
 use super::{Names, Reconciler, applied_policy};
 use crate::engine::reconcile::{Side, SourceRows, file_columns};
 use crate::location::FileSet;
 use crate::ops::archive::has_shifted;
-use crate::ops::retry::side_by_side;
 use crate::source::{Check, Slice};
 use crate::target::Target;
 

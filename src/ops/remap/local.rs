@@ -7,11 +7,11 @@ use chrono::Utc;
 use futures::{FutureExt, TryStreamExt};
 use redferry_core::remap::{Applied, Bound, Closing, Dialect, Rules, Tally, error_table};
 use redferry_core::{Result, short_hash};
+use redferry_throttle::schedule::side_by_side;
 
 use super::lookups::{Lookups, allowance};
 use super::subject::{Ended, Subject};
 use crate::engine::{Allowance, PartPlan, Rows, check_equal};
-use crate::ops::retry::side_by_side;
 use crate::stored::{io_fault, remove};
 use crate::target::{LedgerRun, LocalTable, RemapFolder, RemapLedger};
 

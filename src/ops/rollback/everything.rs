@@ -2,10 +2,10 @@
 
 use futures::TryStreamExt;
 use redferry_core::{Result, TableName};
+use redferry_throttle::schedule::side_by_side;
 
 use crate::ops::Scope;
 use crate::ops::places::Places;
-use crate::ops::retry::side_by_side;
 use crate::ops::site::Site;
 use crate::state::{Choices, Memo, Remaps, State};
 

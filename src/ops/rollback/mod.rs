@@ -10,10 +10,10 @@ use choice::Choice;
 pub use choice::Rollback;
 use futures::{StreamExt, TryStreamExt};
 use redferry_core::{Error, ErrorKind, History, Publication, Receipt, Result, TableStatus};
+use redferry_throttle::schedule::side_by_side;
 
 use super::places::Places;
 use super::publish::fill;
-use super::retry::side_by_side;
 use super::selection::Selection;
 use super::site::{Access, Site, staged_total};
 use super::{Event, Outcome, Scope, Settings, TableReport};
@@ -38,7 +38,11 @@ pub(super) async fn run(scope: &Scope, depth: &Rollback) -> Result<Outcome> {
     let site = Site::open(scope, &places, Access::Write).await?;
     if *depth == Rollback::Everything {
         super::archive::check_removal(&site)?;
-        return everything::run(scope, &places, &site, state.as_ref()).await.map(Outcome::Done);
+        let lines = everything::run(scope, &places, &site, state.as_ref()).await?;
+        if !settings.dry_run {
+            crate::state::History(settings.state.clone()).remove_board()?;
+        }
+        return Ok(Outcome::Done(lines));
     }
     let mut report = places.report();
     let steps = plan(settings, &site, depth, &mut report.warnings)?;

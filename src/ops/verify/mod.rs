@@ -12,11 +12,12 @@ use redferry_core::{
     Bounds, Column, Computed, Error, ErrorKind, FileSums, Generation, HashEncoding, Mapping, Receipt, Result,
     SourceSum, TableName, TableStatus,
 };
+use redferry_throttle::schedule::side_by_side;
+use tracing::Instrument;
 
 use self::verdict::{REPAIR, Verdict, found};
 use super::places::Places;
 use super::reader::Reader;
-use super::retry::side_by_side;
 use super::selection::Selection;
 use super::site::{Access, Site};
 use super::{Event, Report, Scope, TableReport, archive, live};
@@ -110,7 +111,8 @@ fn wanted_tables(state: Option<&State>, site: &Site) -> Result<Vec<Wanted>> {
 impl Verifier {
     async fn report_on(self: Arc<Self>, table: Wanted) -> Result<TableReport> {
         let mut report = TableReport::new(&table.source, &table.target);
-        match self.compare(&table, &mut report).await {
+        let span = tracing::info_span!("table", table = report.source);
+        match self.compare(&table, &mut report).instrument(span).await {
             Ok(()) => report.status = TableStatus::Verified,
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 report.fail(Error::new(ErrorKind::Mismatch, error.message()).with_hint(REPAIR))
@@ -180,7 +182,7 @@ impl Verifier {
             let (this, check) = (self.clone(), Check { encoding: generation.encoding, has_invalid_text });
             let slice = Slice { table: name.clone(), columns: columns.clone(), bounds };
             async move {
-                let sum = || this.reader.source.checksum(&slice, check, None);
+                let sum = || this.reader.sum(&slice, check);
                 let sum = this.reader.read(&slice.table, &slice.table, sum).await?;
                 this.scope.progress.event(Event::Rows {
                     table: &slice.table.to_string(),

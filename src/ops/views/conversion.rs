@@ -6,11 +6,11 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use redferry_core::schema::{ModuleKind, Schema};
 use redferry_core::{Catalog, Error, Mapping, Policy, Result, Table, TableName, short_hash};
+use redferry_throttle::schedule::side_by_side;
 use redferry_tsql::{Engine, Input, Object, Status};
 use tokio::task::spawn_blocking;
 
 use super::{ViewReport, ViewStatus};
-use crate::ops::retry::side_by_side;
 use crate::ops::site::Site;
 use crate::target::{ConvertedView, Target};
 

@@ -5,6 +5,7 @@ mod spans;
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 pub use spans::{Ruler, spans_sql, unit_text, units};
 
 use crate::TargetType;
@@ -42,7 +43,7 @@ pub enum Test {
 }
 
 /// A condition in one server's SQL, which can stand beside AND and OR.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Clause {
     pub sql: String,
     /// If not, it lets more rows pass than the condition does.
@@ -95,7 +96,7 @@ pub fn among(name: &str, values: &[String]) -> String {
 }
 
 /// A column of a server's answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Item {
     Column(usize),
     Rows,
@@ -129,7 +130,7 @@ impl Item {
 }
 
 /// One read of one table.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Request {
     pub items: Vec<Item>,
     /// Whether rows are grouped by the items that are columns. Values that differ once migrated are never in one

@@ -12,7 +12,7 @@ const MOST_GROUP_BYTES: u32 = 7000;
 const FIXED_BYTES: u32 = 20;
 
 /// A read of a table, whose `columns` the request names by position.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Read {
     pub table: TableName,
     pub columns: Vec<Column>,

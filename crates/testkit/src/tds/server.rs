@@ -159,6 +159,10 @@ impl TdsServer {
         self.shared.instance.rows_sent.load(SeqCst)
     }
 
+    pub fn open_connections(&self) -> usize {
+        lock(&self.shared.sockets).len()
+    }
+
     /// The most connections that have been open at once.
     pub fn peak_connections(&self) -> usize {
         self.shared.peak_connections.load(SeqCst)

@@ -6,6 +6,7 @@ mod governing;
 mod sampling;
 mod settings;
 mod settling;
+mod simulation;
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};

@@ -7,6 +7,7 @@ mod pattern;
 mod remap;
 mod sql;
 mod text;
+mod transcript;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +23,7 @@ pub(in crate::ops) use remap::Written;
 pub(in crate::ops) use sql::Sql;
 pub(in crate::ops) use text::Place;
 use text::{Lexeme, Text};
+pub(in crate::ops) use transcript::transcript;
 
 use super::Setting;
 use crate::ops::{Rollback, Statement};
