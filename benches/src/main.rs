@@ -1,37 +1,34 @@
 //! Times each step of an export in CPU time. `docs/performance.md` has the method and the figures.
 
-mod clock;
 mod server;
 mod steps;
 
-use std::error::Error;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use redferry_benches::{Result, TABLES, cpu_time, database, exit_code};
+
 use crate::server::Server;
 use crate::steps::{Step, Workload};
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: redferry-benches [ROWS [ROUNDS]]";
 const DEFAULT_ROWS: usize = 200_000;
 const DEFAULT_ROUNDS: usize = 5;
 
 fn main() -> ExitCode {
-    run().map_or_else(
-        |error| {
-            eprintln!("{error}");
-            ExitCode::from(2)
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    exit_code(run().map(|()| true))
 }
 
 fn run() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let count = |text: &str| text.parse().ok().filter(|&count: &usize| count > 0).ok_or(USAGE);
     let (rows, rounds) = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [server::FLAG, rows] => return server::serve(count(rows)?),
+        [server::FLAG, rows] => return server::serve(&database(count(rows)?)),
+        [server::SCRIPT_FLAG, path] => {
+            let database = redferry_testkit::Database::new("bench");
+            database.query(&std::fs::read_to_string(path)?)?;
+            return server::serve(&database);
+        }
         [] => (DEFAULT_ROWS, DEFAULT_ROUNDS),
         [rows] => (count(rows)?, DEFAULT_ROUNDS),
         [rows, rounds] => (count(rows)?, count(rounds)?),
@@ -42,7 +39,7 @@ fn run() -> Result<()> {
     }
     let server = Server::start(rows)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    for table in server::TABLES {
+    for table in TABLES {
         let measured =
             runtime.block_on(async { measure(&Workload::read(server.url(), table, rows).await?, rounds).await })?;
         println!("\n{table}: {rows} rows, median of {rounds} rounds\n");
@@ -69,10 +66,10 @@ async fn measure(workload: &Workload, rounds: usize) -> Result<Vec<Measured>> {
     let mut all = Vec::from(Step::ALL.map(|step| Measured { step, times: Vec::new(), output_bytes: None }));
     for round in 0..=rounds {
         for measured in &mut all {
-            let started = clock::cpu_time();
+            let started = cpu_time();
             measured.output_bytes = workload.run(measured.step).await?;
             if round > 0 {
-                measured.times.push(clock::cpu_time() - started);
+                measured.times.push(cpu_time() - started);
             }
         }
     }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
+use redferry_benches::Result;
 use redferry_columns::{Conformer, Decoded, ParquetEncoder, checksum_of, stage_schema};
 use redferry_core::{Bounds, Checksum, Column, Compression, HashEncoding, Mapping, Policy, TableName};
 use redferry_mssql::{Address, BatchSink, Database, Pool};
-
-use crate::Result;
 
 #[derive(Clone, Copy)]
 pub enum Driver {
@@ -149,8 +148,8 @@ impl Workload {
         let mut encoder = ParquetEncoder::new(stage_schema(&self.mapping), codec);
         let mut bytes = 0;
         for batch in &self.conformed {
-            bytes += encoder.write(batch)?.len();
+            bytes += encoder.write(batch)?.iter().map(|piece| piece.len()).sum::<usize>();
         }
-        Ok(bytes + encoder.finish()?.len())
+        Ok(bytes + encoder.finish()?.iter().map(|piece| piece.len()).sum::<usize>())
     }
 }

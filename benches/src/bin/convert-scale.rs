@@ -1,12 +1,10 @@
 //! Times `redferry convert` on a script of 4,000 tables and 2,000 procedures, and on a tenth of that.
 
-use std::error::Error;
 use std::fmt::Write;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
-use std::time::{Duration, Instant};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use redferry_benches::{Cost, Result, exit_code};
 
 const USAGE: &str = "usage: convert-scale PATH_OF_REDFERRY";
 const TABLES: [usize; 2] = [400, 4000];
@@ -14,13 +12,7 @@ const ROUNDS: usize = 3;
 const MOST_RATIO: f64 = 12.0;
 
 fn main() -> ExitCode {
-    match run() {
-        Ok(ratio) => ExitCode::from(u8::from(ratio > MOST_RATIO)),
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::from(2)
-        }
-    }
+    exit_code(run().map(|ratio| ratio <= MOST_RATIO))
 }
 
 /// The ratio of the medians of CPU time. The sizes take turns, so that a machine whose speed drifts favours neither.
@@ -38,41 +30,25 @@ fn run() -> Result<f64> {
     println!("| tables | procedures | CPU seconds | elapsed seconds |\n|--:|--:|--:|--:|");
     let mut medians = Vec::new();
     for (tables, mut times) in TABLES.into_iter().zip(times) {
-        times.sort();
-        let (cpu, elapsed) = times[ROUNDS / 2];
-        println!("| {tables} | {} | {:.2} | {:.2} |", tables / 2, cpu.as_secs_f64(), elapsed.as_secs_f64());
-        medians.push(cpu);
+        times.sort_by(|left, right| left.cpu_seconds.total_cmp(&right.cpu_seconds));
+        let Cost { cpu_seconds, seconds, .. } = times[ROUNDS / 2];
+        println!("| {tables} | {} | {cpu_seconds:.2} | {seconds:.2} |", tables / 2);
+        medians.push(cpu_seconds);
     }
-    let ratio = medians[1].div_duration_f64(medians[0]);
+    let ratio = medians[1] / medians[0];
     println!("\nTen times the script takes {ratio:.1} times the CPU time; the bound is {MOST_RATIO}.");
     Ok(ratio)
 }
 
-/// CPU time and elapsed time. A procedure that is manual would have cost too little, and so is an error.
-fn convert(binary: &Path, folder: &Path, procedures: usize) -> Result<(Duration, Duration)> {
-    let (cpu, started) = (children_cpu_time(), Instant::now());
-    let mut command = Command::new(binary);
-    let status =
-        command.args(["convert", "schema.sql", "--out", "out"]).current_dir(folder).stdout(Stdio::null()).status()?;
-    let times = (children_cpu_time() - cpu, started.elapsed());
+/// A procedure that is manual would have cost too little, and so is an error.
+fn convert(binary: &Path, folder: &Path, procedures: usize) -> Result<Cost> {
+    let arguments = ["convert", "schema.sql", "--out", "out"];
+    let cost = Cost::of(Command::new(binary).args(arguments).current_dir(folder).stdout(Stdio::null()))?;
     let deployed = std::fs::read_to_string(folder.join("out/deploy.sql"))?.matches("\n-- procedure ").count();
-    if !status.success() || deployed != procedures {
-        return Err(format!("convert ended with {status}, and {deployed} of {procedures} procedures deploy").into());
+    if deployed != procedures {
+        return Err(format!("only {deployed} of {procedures} procedures deploy").into());
     }
-    Ok(times)
-}
-
-fn children_cpu_time() -> Duration {
-    // SAFETY: all zeroes are a valid rusage, and the pointer to it outlives the call.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut usage);
-        usage
-    };
-    [usage.ru_utime, usage.ru_stime]
-        .map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000))
-        .iter()
-        .sum()
+    Ok(cost)
 }
 
 /// Each table has a foreign key to another, and each procedure joins two tables and calls another procedure.

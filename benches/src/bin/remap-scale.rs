@@ -1,11 +1,9 @@
 //! Times a `REMAP` of 100 million rows against a mapping of 10 million within 4 GiB, and one of a tenth of both.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::time::Instant;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use redferry_benches::{Cost, Result, exit_code};
 
 const USAGE: &str = "usage: remap-scale PATH_OF_REDFERRY [ROWS]";
 const ROWS: u64 = 100_000_000;
@@ -23,21 +21,8 @@ struct Warehouse {
     rows: u64,
 }
 
-#[derive(Clone, Copy)]
-struct Cost {
-    seconds: f64,
-    cpu_seconds: f64,
-    peak_mib: f64,
-}
-
 fn main() -> ExitCode {
-    match run() {
-        Ok(is_within) => ExitCode::from(u8::from(!is_within)),
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::from(2)
-        }
-    }
+    exit_code(run())
 }
 
 /// The small size runs before and after the large one, so that a machine whose speed drifts favours neither.
@@ -100,7 +85,7 @@ impl Warehouse {
 
     /// Remaps the table, holds the result against arithmetic, and undoes it.
     fn remap(&self) -> Result<Cost> {
-        let cost = measure(self.command(REMAP).stdout(Stdio::null()))?;
+        let cost = Cost::of(self.command(REMAP).stdout(Stdio::null()))?;
         let ids = (0..self.rows).filter(|row| row % 5 != 0).map(|row| row * STRIDE % self.ids());
         let (count, sum) =
             ids.filter(|&id| id < self.rows / 10).fold((0_u64, 0), |(count, sum), id| (count + 1, sum + id * 3));
@@ -112,20 +97,4 @@ impl Warehouse {
         }
         self.sql("REMAP target.dw.contract UNDO").map(|_| cost)
     }
-}
-
-fn measure(command: &mut Command) -> Result<Cost> {
-    let (started, child, mut status) = (Instant::now(), command.spawn()?.id() as libc::pid_t, 0);
-    // SAFETY: all zeroes are a valid rusage, and both pointers outlive the call.
-    let (ended, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(child, &raw mut status, 0, &raw mut usage), usage)
-    };
-    if ended != child || status != 0 {
-        return Err("the remap failed".into());
-    }
-    let cpu = [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
-    let per_mib = if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 };
-    let peak_mib = usage.ru_maxrss as f64 / per_mib;
-    Ok(Cost { seconds: started.elapsed().as_secs_f64(), cpu_seconds: cpu[0] + cpu[1], peak_mib })
 }
