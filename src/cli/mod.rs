@@ -11,6 +11,7 @@ mod progress;
 mod prompt;
 mod readiness;
 mod remap;
+mod request;
 mod restore;
 mod rows;
 mod script;
@@ -65,6 +66,10 @@ fn without_secrets(mut error: clap::Error) -> clap::Error {
         {
             error.insert(kind, ContextValue::String("<part of a connection string; put all of it in quotes>".into()));
         }
+    }
+    if matches!(error.get(ContextKind::InvalidValue), Some(ContextValue::String(text)) if text.contains(['=', '@', ';']))
+    {
+        error.insert(ContextKind::InvalidValue, ContextValue::String("<what may be a login>".into()));
     }
     error
 }

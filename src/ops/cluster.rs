@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use redferry_cluster::{Service, run_executor, run_scheduler};
+use redferry_cluster::{Link, Service, run_executor, run_scheduler};
 use redferry_core::{Error, Result};
 
 use super::places::Places;
@@ -15,8 +15,9 @@ use crate::source::{SourceSpec, cores};
 impl Scope {
     pub(super) async fn cluster(&self, places: &Places) -> Result<Option<Cluster>> {
         let Some(address) = self.settings.cluster.as_ref().filter(|_| !self.settings.dry_run) else { return Ok(None) };
+        let link = Box::pin(Link::connect(address, functions(), self.notifier(), self.tasks.clone())).await?;
         let (source, notify) = (places.report().source, Notify(self.notifier()));
-        let joined = Cluster::join(address, source, places.aws.clone(), self.settings.connections, notify);
+        let joined = Cluster::join(link, source, places.aws.clone(), self.settings.connections, notify);
         Box::pin(joined).await.map(Some)
     }
 
@@ -32,8 +33,7 @@ impl Scope {
 }
 
 pub(super) async fn scheduler(scope: &Scope, address: SocketAddr) -> Result<Outcome> {
-    let ended = scope.stop.run_until_cancelled(run_scheduler(scope.service(address)?)).await;
-    ended.transpose().map(|_| Outcome::Done(Vec::new()))
+    until_stopped(scope, run_scheduler(scope.service(address)?)).await
 }
 
 pub(super) async fn executor(
@@ -49,6 +49,10 @@ pub(super) async fn executor(
     }
     let source = scope.settings.source.as_deref().map(SourceSpec::parse).transpose()?;
     let executor = Arc::new(Executor::new(source, scope.settings.state.clone()));
-    let served = run_executor(scope.service(address)?, scheduler, slots, executor);
-    scope.stop.run_until_cancelled(served).await.transpose().map(|_| Outcome::Done(Vec::new()))
+    until_stopped(scope, run_executor(scope.service(address)?, scheduler, slots, executor)).await
+}
+
+async fn until_stopped(scope: &Scope, service: impl Future<Output = Result<()>>) -> Result<Outcome> {
+    let ended = scope.stop.run_until_cancelled(service).await.filter(|_| !scope.stop.is_cancelled());
+    ended.transpose().map(|_| Outcome::Done(Vec::new()))
 }

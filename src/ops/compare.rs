@@ -42,6 +42,17 @@ impl Comparison {
         self.only_in_source + self.only_in_target > 0
     }
 
+    pub(super) fn for_sign_off(&self) -> redferry_signoff::Comparison {
+        let Self { name, source_rows, target_rows, only_in_source, only_in_target, error, .. } = self.clone();
+        let result = match error {
+            Some(_) => "a query could not run".into(),
+            None => format!(
+                "{source_rows} rows against {target_rows}; {only_in_source} only in the source, {only_in_target} only in the target"
+            ),
+        };
+        redferry_signoff::Comparison { name, agrees: self.agrees(), result }
+    }
+
     pub(super) fn agrees(&self) -> bool {
         self.error.is_none() && !self.differs()
     }

@@ -103,8 +103,8 @@ struct Scope {
     definitions: Option<Arc<Definitions>>,
     /// Attached locations with their passwords, by the forms in which they are stored.
     logins: Arc<HashMap<String, String>>,
-    /// The tasks that remove what UNLOAD wrote.
-    unloads: TaskTracker,
+    /// Those that remove what UNLOAD wrote, and cancel the jobs of a cluster.
+    tasks: TaskTracker,
     watch: Arc<recording::Watch>,
     /// The state folder that a [`Dashboard`] shows.
     watched_state: tokio::sync::watch::Sender<PathBuf>,
@@ -121,7 +121,7 @@ impl Session {
             intent: Intent::Check,
             wants_hot_rows: false,
             definitions: None,
-            unloads: TaskTracker::new(),
+            tasks: TaskTracker::new(),
             logins: Arc::default(),
             watch: Arc::default(),
             watched_state: tokio::sync::watch::Sender::new(settings.state.clone()),
@@ -180,9 +180,14 @@ impl Session {
             }
             Statement::Compare { name, source, target } => {
                 let pair = compare::Pair { name, source, target, needs: Default::default() };
-                let found = pair.compare(scope, queries).boxed().await?;
-                found.error.clone().map_or(Ok(()), Err)?;
-                Ok(Report { ok: found.agrees(), comparisons: vec![found], ..Report::default() }.into())
+                let compare = |scope: Scope| {
+                    Box::pin(async move {
+                        let found = pair.compare(&scope, queries).boxed().await?;
+                        found.error.clone().map_or(Ok(()), Err)?;
+                        Ok(Report { ok: found.agrees(), comparisons: vec![found], ..Report::default() }.into())
+                    }) as BoxFuture<'_, _>
+                };
+                scope.recorded("compare", compare).await
             }
             Statement::Cutover => cutover::run(scope, queries, None).boxed().await.map(Outcome::from),
             statement @ (Statement::With(..) | Statement::Explain { .. }) => self.execute_alone(statement).await,

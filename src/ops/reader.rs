@@ -12,6 +12,7 @@ use super::settings::MAX_CONNECTIONS;
 use super::{Scope, defined};
 use crate::engine::{Cluster, ShardPlan, Spent, Worker};
 use crate::source::{Check, Slice, Source, SourceSpec};
+use crate::state::SourceSeen;
 
 const SILENT_WAIT: Duration = Duration::from_secs(20);
 
@@ -28,6 +29,11 @@ impl Reader {
     pub(super) async fn open(scope: &Scope, spec: &SourceSpec) -> Result<Self> {
         let plain = Self::plain(scope, spec).await?;
         let (cluster, source) = (scope.cluster(&Places::of(scope)?).await?, defined::open(scope, &plain).await?);
+        scope.watch.source.get_or_init(|| SourceSeen {
+            name: spec.to_string(),
+            fingerprint: source.fingerprint().into(),
+            tables: source.catalog().tables.iter().map(|table| table.name.to_string()).collect(),
+        });
         // The cores that decode a file are then the executors'.
         let throttle =
             if cluster.is_some() { Throttle::new(scope.settings.limits()?, scope.notifier()) } else { plain.throttle };

@@ -18,7 +18,7 @@ impl Scope {
             rows: self.settings.unload_rows,
             stage: places.stage.clone(),
             aws: places.aws.clone(),
-            tasks: self.unloads.clone(),
+            tasks: self.tasks.clone(),
             notify: Notify(self.notifier()),
         });
         Ok(Reads { pushdown: self.settings.pushdown, unloading, cluster: self.cluster(places).await? })
@@ -26,15 +26,16 @@ impl Scope {
 }
 
 impl Session {
-    /// Waits until the files are removed that Redshift unloaded for queries which ended early. Drop their rows first.
+    /// Waits until the files are removed that Redshift unloaded for queries which ended early, and until their jobs on a
+    /// cluster are cancelled. Drop their rows first.
     pub async fn close(self) {
         let Self { scope, .. } = self;
-        scope.unloads.close();
-        if tokio::time::timeout(SHORT_WAIT, scope.unloads.wait()).await.is_err() {
+        scope.tasks.close();
+        if tokio::time::timeout(SHORT_WAIT, scope.tasks.wait()).await.is_err() {
             scope.notice(
                 "waiting to remove the files of an UNLOAD; if that is cut short, `redferry clean` removes them",
             );
-            scope.unloads.wait().await;
+            scope.tasks.wait().await;
         }
     }
 }

@@ -153,6 +153,7 @@ impl Statement {
             Self::Sync => "sync",
             Self::Verify => "verify",
             Self::VerifyViews { .. } => "verify --views",
+            Self::Rollback(Rollback::Everything) => "rollback --everything",
             Self::Rollback(_) => "rollback",
             Self::Archive(archival) if archival.filling.is_some() => "archive",
             Self::Archive(_) => "unarchive",

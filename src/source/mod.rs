@@ -7,6 +7,7 @@ mod decoding;
 mod live;
 mod ranged;
 mod script;
+mod script_files;
 
 use std::fmt;
 use std::path::Path;

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use redferry_core::Result;
-use redferry_signoff::{Evidence, Object, Plan, Row, Statement};
-use redferry_watch::Board;
+use redferry_signoff::{Comparison, Evidence, Object, Plan, Row, Statement};
+use redferry_watch::{Board, Ending};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,25 @@ const BOARD: &str = "board.json";
 #[serde(default)]
 pub(crate) struct Entry {
     pub(crate) statement: Statement,
+    /// Without its password, like the source below.
+    pub(crate) target: String,
+    pub(crate) source: Option<SourceSeen>,
     pub(crate) consistency: Option<String>,
     pub(crate) warnings: Vec<String>,
-    /// Of `verify`, by target name.
+    /// By target name. Only those of `verify` have figures, because the receipts have the others'.
     pub(crate) checks: BTreeMap<String, Evidence>,
     pub(crate) differing_rows: Vec<Row>,
+    pub(crate) comparisons: Vec<Comparison>,
     pub(crate) objects: Vec<Object>,
     pub(crate) views: Vec<Object>,
+}
+
+/// The source as a statement found it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SourceSeen {
+    pub(crate) name: String,
+    pub(crate) fingerprint: String,
+    pub(crate) tables: Vec<String>,
 }
 
 pub(crate) struct History(pub(crate) PathBuf);
@@ -85,6 +97,14 @@ impl History {
             Err(error) if !is_absent(&error) => Err(io_fault(&path)(error)),
             _ => Ok(bytes.len()),
         }
+    }
+
+    /// Tells the page of a statement that failed before it began, unless another one is running.
+    pub(crate) fn end_board(&self, verb: &str, ending: Ending) -> Result<()> {
+        let (Ok(_lock), Some(earlier)) = (stored::lock_folder(&self.0, ""), self.board()) else { return Ok(()) };
+        let Board { source, target, tables, .. } = earlier;
+        self.put_board(&Board { verb: verb.into(), source, target, tables, ending: Some(ending), ..Board::default() })
+            .map(drop)
     }
 
     pub(crate) fn remove_board(&self) -> Result<()> {

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use choices::{Choice, Choices, Patterns};
 use chrono::Utc;
 pub(crate) use definitions::{Defined, Definitions, Matcher, NamePattern, Rule, select_all};
-pub(crate) use history::{Entry, History};
+pub(crate) use history::{Entry, History, SourceSeen};
 pub(crate) use memo::Memo;
 use redferry_core::{
     Checksum, Compression, Error, ErrorKind, Policy, Receipt, Result, ShardStatus, TableName, TableStatus,

@@ -77,6 +77,22 @@ fn the_limit_on_connections_holds_over_all_executors_and_redshift_loads_their_fi
 }
 
 #[test]
+fn an_interrupted_run_takes_its_jobs_back() {
+    let (server, work) = (TdsServer::start(&orders(200)), Workdir::new());
+    let cluster = Cluster::start(&work).with_executor(&work, &["--slots", "1"]);
+    let stall = server.inject(Fault::stall_after(10).matching("[note]"));
+    let child = work.spawn(&["migrate", &server.url(), "--cluster", &cluster.address]);
+    stall.wait_until_fired();
+    Run::of(work.command("/bin/kill").args(["-INT", &child.id().to_string()]).spawn().unwrap()).exits(0);
+    Run::of(child).exits(2);
+    // The one slot's job is over once another has run in it.
+    cluster.run(&work, &["sql", "SELECT 1"]).exits(0);
+    stall.release();
+    wait_until(|| server.open_connections() == 0);
+    assert!(work.files(".redferry/stage", ".parquet").is_empty());
+}
+
+#[test]
 fn queries_and_archives_give_what_one_process_gives() {
     let (work, source) = (Workdir::new(), orders(500));
     source.run(
@@ -104,7 +120,8 @@ fn queries_and_archives_give_what_one_process_gives() {
         .run(&work, &["sql", explained, "--json"])
         .says(&["OnCluster: jobs=", "then FilterExec, then AggregateExec"]);
     cluster.run(&work, &["sql", "SELECT max(at) FROM source.dbo.events"]).says(&["values cut from 100 ns"]);
-    cluster.run(&work, &["sql", "SELECT 1 / (id - 9) FROM target.dbo.orders"]).exits(2).says(&["DivideByZero"]);
+    let mistaken = cluster.run(&work, &["sql", "SELECT 1 / (id - 9) FROM target.dbo.orders"]);
+    assert!(!mistaken.exits(2).says(&["DivideByZero"]).stderr.contains("scheduler"));
 
     let archive = "ARCHIVE target.dbo.events WHERE at < DATE '2020-01-03' INTO target.cold.events
                    PARTITION BY CAST(at AS DATE) AS _dt LOCATION 'lake' WITH (delete = true)";

@@ -51,6 +51,7 @@ fn no_password_reaches_a_log_the_state_a_report_an_error_or_a_plan_output() {
         ("--stage", format!("s3://{login}/stage")),
         ("--source", format!("msql://{login}/shop")),
         ("--cluster", login.clone()),
+        ("--metrics", login.clone()),
     ] {
         let given = [("--source", &sources[0]), ("--target", &target)].into_iter().filter(|given| given.0 != flag);
         let given = given.flat_map(|(flag, value)| [flag, value]);

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cloud::Cloud;
 use crate::harness::{Workdir, database, orders, read, write};
+use crate::watching::Page;
 
 #[track_caller]
 fn report(work: &Workdir, file: &str, flags: &[&str]) -> String {
@@ -119,4 +120,64 @@ fn names_and_values_stay_text_in_every_format_and_path() {
     let csv = report(&work, "r.csv", &[]);
     assert!(csv.lines().skip(1).all(|line| line.starts_with("\"'=cmd().") && line.contains(",\"'@wave\",")), "{csv}");
     assert!(csv.contains(r#""'=cmd().a""b'c","#) && !csv.contains(",\"="));
+}
+
+/// Tables with so many rows each, in a file of their own.
+fn day(work: &Workdir, name: &'static str, tables: &[&str], rows: usize) -> &'static str {
+    let table = |table: &&str| {
+        format!(
+            "CREATE TABLE {table} (id int PRIMARY KEY); INSERT {table} SELECT value FROM GENERATE_SERIES(1, {rows});"
+        )
+    };
+    fs::rename(work.path(work.bacpac(&database(&String::from_iter(tables.iter().map(table))))), work.path(name))
+        .unwrap();
+    name
+}
+
+#[test]
+fn a_table_is_verified_only_against_the_newest_source() {
+    let work = Workdir::new();
+    let verdict = |parts: &[&str]| drop(work.run(&["report", "--out", "r.html"]).exits(0).says(parts));
+    let (monday, tuesday) = (day(&work, "monday.bacpac", &["a", "b"], 1), day(&work, "tuesday.bacpac", &["a", "b"], 2));
+    work.migrate(monday, &["--tables", "a"]).exits(0);
+    verdict(&["Verified: 1 of 1", "not migrated: 1."]);
+    work.migrate(monday, &[]).exits(0);
+    work.run(&["sync", "--source", tuesday, "--tables", "a"]).exits(0);
+    verdict(&["Not ready for sign-off: 1 of 2"]);
+    work.run(&["sync"]).exits(0);
+    verdict(&["Verified: 2 of 2"]);
+    work.run(&["rollback", "--tables", "b"]).exits(0);
+    work.run(&["rollback", "--tables", "a", "--reload"]).exits(0);
+    verdict(&["Not ready for sign-off: 1 of 2"]);
+    work.run(&["sync", "--source", day(&work, "wednesday.bacpac", &["a"], 2)]).exits(1);
+    verdict(&["Not ready for sign-off: 1 of 2"]);
+
+    work.run(&["sync", "--source", "missing.bacpac"]).exits(2);
+    assert!(
+        Page::served_in(&work, &[]).0.view(false)["board"]["ending"]["error"].to_string().contains("missing.bacpac")
+    );
+    assert_eq!(document(&work, &[])["timeline"].as_array().unwrap().last().unwrap()["ok"], false);
+}
+
+#[test]
+fn another_target_s_check_and_a_failed_pair_of_queries_do_not_pass_for_verified() {
+    let work = Workdir::new();
+    let verdict = |parts: &[&str]| drop(work.run(&["report", "--out", "r.html"]).exits(0).says(parts));
+    let source = work.bacpac(&orders(5));
+    work.migrate(source, &["--target", "other"]).exits(0);
+    work.migrate(source, &["--target", "warehouse"]).exits(0);
+    work.run(&["sql", "COMPARE total (SELECT 1) WITH (SELECT 2)"]).exits(1);
+    verdict(&["Not ready for sign-off: 1 of 1", "Pairs of queries that disagree: 1."]);
+    work.run(&["sql", "COMPARE total (SELECT 1) WITH (SELECT 1)"]).exits(0);
+    verdict(&["Verified: 1 of 1"]);
+    let file = &work.files("warehouse", ".parquet")[0];
+    write(file, &read(file).slice(1, 4));
+    work.run(&["verify"]).exits(1);
+    work.run(&["verify", "--target", "other"]).exits(0);
+    verdict(&["Not ready for sign-off: 0 of 1"]);
+
+    work.run(&["sql", "MIGRATE INTO target.dw.cast AS SELECT CAST(note AS INT) AS n FROM source.dbo.orders"])
+        .exits(2)
+        .says(&["订单"]);
+    assert!(!report(&work, "r.json", &[]).contains("订单"));
 }

@@ -11,7 +11,6 @@ use redferry_columns::{RowHasher, first_too_long, loaded_type};
 use redferry_core::{BINARY_PIECE, Error, HashEncoding, Mapping, Result, TargetType};
 use serde::{Deserialize, Serialize};
 
-use crate::text::from_hex;
 use crate::{Key, Value};
 
 /// The column that tells which batch a row came in.
@@ -67,7 +66,7 @@ impl Field {
 
     fn to_cold(&self, values: &ArrayRef) -> Result<ArrayRef> {
         let cold = match values.as_binary_opt::<i32>() {
-            Some(values) => Arc::new(values.iter().map(|bytes| bytes.map(to_hex)).collect::<StringArray>()),
+            Some(values) => Arc::new(values.iter().map(|bytes| bytes.map(hex::encode)).collect::<StringArray>()),
             None => cast(values, &loaded_type(self.cold_type()))?,
         };
         // Spectrum would cut such a value without a word (RS-SPEC-4).
@@ -87,17 +86,9 @@ impl Field {
         let (TargetType::Varbyte(_), Some(texts)) = (self.target_type, values.as_string_opt::<i32>()) else {
             return cast(values, &loaded_type(self.target_type));
         };
-        let bytes = |hex: &str| from_hex(hex.as_bytes()).ok_or_else(|| Error::damaged("a binary value is not hex"));
+        let bytes = |text: &str| hex::decode(text).map_err(|_| Error::damaged("a binary value is not hex"));
         Ok(Arc::new(texts.iter().map(|hex| hex.map(bytes).transpose()).collect::<Result<BinaryArray>>()?))
     }
-}
-
-fn to_hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
 }
 
 /// A value that the type cannot hold is an error, and never NULL.

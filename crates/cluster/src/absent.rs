@@ -7,6 +7,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_plan::ExecutionPlan;
 use redferry_core::{Error, Result};
+use tokio_util::task::TaskTracker;
 
 use crate::{Notify, Performer, Service};
 
@@ -20,7 +21,7 @@ fn absent() -> Error {
 pub struct Link(Infallible);
 
 impl Link {
-    pub async fn connect(_: &str, _: Vec<ScalarUDF>, _: Notify) -> Result<Self> {
+    pub async fn connect(_: &str, _: Vec<ScalarUDF>, _: Notify, _: TaskTracker) -> Result<Self> {
         Err(absent())
     }
 

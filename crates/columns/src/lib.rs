@@ -8,6 +8,7 @@ mod batch;
 mod clr;
 mod column;
 mod conform;
+mod double_byte;
 mod encode;
 mod hash;
 mod schema;

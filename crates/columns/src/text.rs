@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 
 use encoding_rs::Encoding;
 
+use crate::double_byte::push_double_byte;
 use crate::value::TICKS_PER_SECOND;
 
 /// Returns false if U+FFFD had to stand in for a lone surrogate or half a unit.
@@ -70,7 +71,7 @@ pub(crate) fn push_encoded(out: &mut Vec<u8>, bytes: &[u8], encoding: &'static E
         out.extend_from_slice(bytes);
         return true;
     }
-    transcode(out, bytes, encoding)
+    push_double_byte(out, bytes, encoding) || transcode(out, bytes, encoding)
 }
 
 fn transcode(out: &mut Vec<u8>, bytes: &[u8], encoding: &'static Encoding) -> bool {

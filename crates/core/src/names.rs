@@ -24,7 +24,7 @@ pub fn quote_literal(text: &str) -> String {
 
 /// Eight hex digits that depend on `text` alone. Stored names and paths hold them, so they must never change.
 pub fn short_hash(text: &str) -> String {
-    Md5::digest(text)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Md5::digest(text)[..4])
 }
 
 /// A target name as one folder name: itself where that is safe, and otherwise escaped with `%XX`.

@@ -7,7 +7,7 @@ use crate::chain::Step;
 use crate::record::Upload;
 use crate::{BackupFile, Object, Record, Restorer};
 
-/// RS-OPS-7.
+/// S3 takes no more in one upload.
 const MAX_PARTS: u64 = 10_000;
 const MEMORY_BYTES: u64 = 1 << 30;
 

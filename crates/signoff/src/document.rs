@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default, Serialize)]
 pub struct Document {
     pub format: u32,
-    /// Whether there are tables, all are verified, and no run is unfinished.
+    /// Whether there are tables, all are verified, every pair of queries agrees, and no run is unfinished.
     pub ok: bool,
     pub written_at: String,
     pub version: String,
@@ -16,7 +16,14 @@ pub struct Document {
     /// What a read of the source saw, in words.
     pub consistency: Option<String>,
     pub warnings: Vec<String>,
+    pub is_unfinished: bool,
     pub tables: Vec<Table>,
+    /// How many migrated tables were not chosen for this report.
+    pub left_out: usize,
+    /// The source's tables that no round has taken.
+    pub not_migrated: Vec<String>,
+    /// The newest result of each pair of queries.
+    pub comparisons: Vec<Comparison>,
     /// As the newest `convert` left them.
     pub objects: Vec<Object>,
     /// As the newest rounds left them in the target.
@@ -44,6 +51,8 @@ pub struct Table {
     pub verified_again_at: Option<String>,
     pub quarantined_rows: u64,
     pub changes: Vec<ChangeCount>,
+    /// What archives and remaps have made of the rows, which the figures do not show.
+    pub later_changes: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -72,6 +81,13 @@ pub struct Object {
     pub kind: String,
     pub status: String,
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Comparison {
+    pub name: String,
+    pub agrees: bool,
+    pub result: String,
 }
 
 /// One line of the timeline.
@@ -117,11 +133,23 @@ impl<T> Figures<T> {
 
 impl Document {
     pub fn verdict(&self) -> String {
-        let all = self.tables.len();
-        let verified = self.tables.iter().filter(|table| table.evidence.status == TableStatus::Verified).count();
-        let altered = self.tables.iter().filter(|table| !table.changes.is_empty()).count();
+        let count = |holds: fn(&Table) -> bool| self.tables.iter().filter(|table| holds(table)).count();
+        let (verified, all) = (count(|table| table.evidence.status == TableStatus::Verified), self.tables.len());
         let start = if self.ok { "Verified" } else { "Not ready for sign-off" };
-        let rest = if altered > 0 { format!(" Values were altered or set aside in {altered}.") } else { String::new() };
-        format!("{start}: {verified} of {all} tables are equal in source, stage and target.{rest}")
+        let mut verdict = format!("{start}: {verified} of {all} tables are equal in source, stage and target.");
+        if self.is_unfinished {
+            verdict += " The last run is unfinished.";
+        }
+        for (what, count) in [
+            ("Pairs of queries that disagree", self.comparisons.iter().filter(|it| !it.agrees).count()),
+            ("Tables of the source that were not migrated", self.not_migrated.len()),
+            ("Migrated tables that this report leaves out", self.left_out),
+            ("Tables with altered or quarantined values", count(|table| !table.changes.is_empty())),
+            ("Tables whose source is the result of a query", count(|it| it.evidence.method == Some(Method::Query))),
+            ("Tables that were archived or remapped after their load", count(|table| !table.later_changes.is_empty())),
+        ] {
+            verdict.extend((count > 0).then(|| format!(" {what}: {count}.")));
+        }
+        verdict
     }
 }

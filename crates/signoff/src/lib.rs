@@ -7,7 +7,7 @@ mod text;
 
 use std::path::Path;
 
-pub use document::{Document, Evidence, Figures, Object, Plan, Row, Statement, Table};
+pub use document::{Comparison, Document, Evidence, Figures, Object, Plan, Row, Statement, Table};
 use redferry_core::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]

@@ -34,7 +34,7 @@ pub(crate) fn facts(document: &Document) -> Vec<(&'static str, String)> {
         ("Source", document.source.clone()),
         ("Stage", document.stage.clone()),
         ("Target", document.target.clone()),
-        ("Rows in the target", grouped(&rows)),
+        ("Rows loaded", grouped(&rows)),
     ];
     facts.extend(optional.into_iter().filter_map(|(name, fact)| Some((name, fact.clone()?))));
     facts.push(("Written", format!("{} by redferry {}", moment(&document.written_at), document.version)));
@@ -60,14 +60,22 @@ pub(crate) fn sections(document: &Document) -> Vec<Section> {
         let place = format!("in {}, not in {}", row.present_in, row.missing_from);
         vec![row.table.clone(), place, grouped(&row.times), Vec::from_iter(values).join("\n")]
     });
+    let later = tables().flat_map(|it| it.later_changes.iter().map(|line| vec![it.source.clone(), line.clone()]));
+    let comparisons = document
+        .comparisons
+        .iter()
+        .map(|it| vec![it.name.clone(), (if it.agrees { "agrees" } else { "disagrees" }).into(), it.result.clone()]);
     let mut all = vec![
         section("Not verified", "", &["Table", "Status", "Why"], unverified.collect()),
+        section("Not migrated", "", &["Table"], document.not_migrated.iter().map(|name| vec![name.clone()]).collect()),
+        section("Pairs of queries", "", &["Name", "Status", "Result"], comparisons.collect()),
         section("Tables", TABLES, TABLE_COLUMNS, tables().map(table_row).collect()),
         section("How the figures were computed", CHECKSUM, &["Side", "Method"], methods(document)),
         match Vec::from_iter(changes) {
             none if none.is_empty() => section(CHANGES, "No value was altered, and no row was quarantined.", &[], none),
             some => section(CHANGES, "", &["Table", "Column", "Values", "What happened", "Because of"], some),
         },
+        section("After the load", LATER, &["Table", "What happened"], later.collect()),
         section("Differing rows", "", &["Table", "Where", "Times", "Row"], rows.collect()),
         section("Warnings", "", &["Of", "Warning"], warnings.collect()),
         match tally(&document.objects) {
@@ -83,6 +91,7 @@ pub(crate) fn sections(document: &Document) -> Vec<Section> {
 }
 
 const CHANGES: &str = "Altered and quarantined values";
+const LATER: &str = "The figures above are those of the rows as they were loaded.";
 const NO_CONVERSION: &str = "No conversion is on record. Run redferry convert, and write the report again.";
 const TABLES: &str =
     "The source's count includes quarantined rows, and its checksum is that of the rows meant to arrive.";
@@ -125,7 +134,9 @@ fn methods(document: &Document) -> Vec<Vec<String>> {
             "Computed by redferry on a second read, because the server could not. It would miss a fault of both reads."
         }
         Method::File => "Computed by redferry while decoding the file. It would miss a fault of that decoder.",
-        _ => "Computed by redferry over the result of the plan's query, whose input was checked against the source.",
+        _ => {
+            "Computed by redferry over the result of the plan's query, which may filter or change rows. Its input was checked against the source."
+        }
     };
     let target = match document.target.starts_with("redshift") {
         true => "Computed inside Redshift, over the loaded table.",

@@ -14,13 +14,13 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::common::collect;
 pub(crate) use executor::Executor;
 use redferry_cluster::{ErrandExec, Link, RemoteExec};
-use redferry_core::{Bounds, Error, FileSums, HashEncoding, Mapping, Receipt, Result, SourceSum, TableName};
+use redferry_core::{Bounds, Error, ErrorKind, FileSums, HashEncoding, Mapping, Receipt, Result, SourceSum, TableName};
 use redferry_mssql::Read;
 use serde::de::DeserializeOwned;
 
 use self::errand::{Errand, Exported, Files, Terms, VERSION, Work};
 use super::fault::{from_engine, to_engine};
-use super::{Notify, ShardPlan, Spent, Worker, functions};
+use super::{Notify, ShardPlan, Spent, Worker};
 use crate::location::{Aws, FileSet};
 use crate::source::{Check, Slice, Source};
 
@@ -34,31 +34,42 @@ static ANSWER: LazyLock<SchemaRef> =
 pub(crate) struct Cluster {
     link: Link,
     terms: Arc<Terms>,
+    notify: Notify,
     /// How many jobs one scan is cut into, at most.
     pub(crate) width: usize,
 }
 
 impl Cluster {
     /// It returns once an executor has answered.
-    pub(crate) async fn join(address: &str, source: String, aws: Aws, width: usize, notify: Notify) -> Result<Self> {
-        let link = Link::connect(address, functions(), notify.0.clone()).await?;
+    pub(crate) async fn join(link: Link, source: String, aws: Aws, width: usize, notify: Notify) -> Result<Self> {
         let terms = Terms { version: VERSION.into(), statement: uuid::Uuid::new_v4().to_string(), source, aws };
-        let cluster = Self { link, terms: Arc::new(terms), width };
+        let cluster = Self { link, terms: Arc::new(terms), notify, width };
+        cluster.await_executor().await.map(|()| cluster)
+    }
+
+    async fn await_executor(&self) -> Result<()> {
         let explain_the_wait = async {
             tokio::time::sleep(SILENT_WAIT).await;
-            notify
-                .send(format_args!("waiting for a free executor; `redferry executor --scheduler {address}` adds one"));
+            self.notify.send("waiting for a free executor; `redferry executor` adds one");
             std::future::pending().await
         };
-        tokio::select! { greeted = cluster.ask::<()>(Work::Greet) => greeted, never = explain_the_wait => never }?;
-        Ok(cluster)
+        tokio::select! { greeted = self.ask_once(Work::Greet) => greeted, never = explain_the_wait => never }
     }
 
     fn errand(&self, work: Work) -> Result<Vec<u8>> {
         serde_json::to_vec(&Errand { terms: self.terms.clone(), work }).map_err(Error::internal)
     }
 
+    /// Without executors, the caller's next attempt would wait in silence.
     async fn ask<T: DeserializeOwned>(&self, work: Work) -> Result<T> {
+        let answer = self.ask_once(work).await;
+        if answer.as_ref().is_err_and(|error| error.kind() == ErrorKind::Transient) {
+            self.await_executor().await.ok();
+        }
+        answer
+    }
+
+    async fn ask_once<T: DeserializeOwned>(&self, work: Work) -> Result<T> {
         let plan = Arc::new(ErrandExec::new(self.errand(work)?, ANSWER.clone()));
         let rows = collect(Box::pin(self.link.run(plan, &TaskContext::default())).await?).await.map_err(from_engine)?;
         let answer = rows.iter().flat_map(|rows| rows.column(0).as_string::<i32>()).flatten().next();

@@ -1,4 +1,4 @@
-//! `SET redferry.name = value` and `WITH (name = value)`: each flag of the command line, by its name in a plan.
+//! `SET redferry.name = value` and `WITH (name = value)`: the flags that steer a run, by their names in a plan.
 
 use std::fmt;
 use std::str::FromStr;
@@ -76,7 +76,10 @@ impl Setting {
         let Some(&(known, apply)) = SETTINGS.iter().find(|(known, _)| *known == name.value) else {
             let hint = match nearest(&name.value, SETTINGS.iter().map(|&(known, _)| known)) {
                 Some(near) => format!("The nearest name is {near}"),
-                None => "Settings have the names of the flags, with _ for -".into(),
+                None => {
+                    "Settings have the names of the flags, with _ for -; those for output and watching are only flags"
+                        .into()
+                }
             };
             return Err(name.place.fault(format_args!("there is no setting {}", name.value)).with_hint(hint));
         };

@@ -2,11 +2,14 @@
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use redferry_core::{Result, TableStatus};
-use redferry_signoff::{Object, Row, Statement};
+use redferry_signoff::{Evidence, Object, Row, Statement};
 use redferry_watch::Difference;
 
-use crate::ops::{Outcome, Scope, Settings};
+use crate::ops::{Comparison, Outcome, Scope, Settings, TableReport};
 use crate::state::Entry;
+
+/// The timeline names the tables of a statement that has so few.
+const MOST_NAMED: usize = 5;
 
 pub(super) fn begun(scope: &Scope, verb: &str) -> Statement {
     Statement {
@@ -47,7 +50,19 @@ pub(super) fn ended(mut statement: Statement, ended: &Result<Outcome>) -> Entry 
     let Ok(Outcome::Report(report)) = ended else { return Entry { statement, ..Entry::default() } };
     (statement.ok, statement.error, statement.tables) = (report.ok, report.error.clone(), report.tables.len());
     statement.verified = report.tables.iter().filter(|table| table.status == TableStatus::Verified).count();
-    let checked = report.tables.iter().filter(|_| statement.verb == "verify");
+    let is_check = ["demo", "migrate", "sync", "verify", "rollback"].contains(&statement.verb.as_str());
+    let checked = report.tables.iter().filter(|table| is_check && table.status != TableStatus::Pending);
+    let evidence = |table: &TableReport| match table.evidence() {
+        whole if statement.verb == "verify" => whole,
+        Evidence { status, generation, error, .. } => Evidence { status, generation, error, ..Evidence::default() },
+    };
+    let checks = checked.map(|table| (table.target.clone(), evidence(table))).collect();
+    if ["archive", "unarchive", "remap", "rollback"].contains(&statement.verb.as_str())
+        && report.tables.len() <= MOST_NAMED
+    {
+        statement.settings =
+            report.tables.iter().map(|table| table.target.clone() + " ").collect::<String>() + &statement.settings;
+    }
     let objects = report.conversion.iter().flat_map(|conversion| &conversion.objects).map(|object| Object {
         name: object.name.clone(),
         kind: object.kind.into(),
@@ -63,11 +78,12 @@ pub(super) fn ended(mut statement: Statement, ended: &Result<Outcome>) -> Entry 
     Entry {
         consistency: report.consistency.clone(),
         warnings: report.warnings.clone(),
-        checks: checked.map(|table| (table.target.clone(), table.evidence())).collect(),
-        differing_rows: Vec::new(),
+        checks,
+        comparisons: report.comparisons.iter().map(Comparison::for_sign_off).collect(),
         objects: objects.collect(),
         views: views.collect(),
         statement,
+        ..Entry::default()
     }
 }
 

@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::places::Places;
 use super::{DifferingRow, Event, Outcome, Progress, Scope, TableReport};
-use crate::state::{Entry, History, Memo};
+use crate::state::{Entry, History, Memo, SourceSeen};
 
 const TICK: Duration = Duration::from_secs(1);
 /// A large board is written less often, but at least every few ticks.
@@ -27,6 +27,7 @@ const MOST_SKIPPED_TICKS: usize = 5;
 pub(super) struct Watch {
     tracker: Mutex<Tracker>,
     pub(super) throttle: OnceLock<Throttle>,
+    pub(super) source: OnceLock<SourceSeen>,
 }
 
 impl Watch {
@@ -92,7 +93,7 @@ impl Recorder {
         let earlier = self.history.board().unwrap_or_default();
         self.watch.tracker().start(earlier.tables, tables, now());
         self.put_board()?;
-        self.put(&Entry { statement: self.begun.clone(), ..Entry::default() })
+        self.put(Entry { statement: self.begun.clone(), ..Entry::default() })
     }
 
     fn put_board(&self) -> Result<usize> {
@@ -127,15 +128,22 @@ impl Recorder {
             self.watch.tracker().end(Ending { ok, error }, now());
             entry.differing_rows = self.watch.tracker().board.differences.iter().map(entry::row).collect();
             self.put_board()?;
-        } else if ended.is_err() || Memo::read(&self.history.0)?.is_none() {
+        } else if !matches!(Memo::read(&self.history.0), Ok(Some(_))) {
             return Ok(());
+        } else if ended.is_err() {
+            // The statement's own error says more than one about its record could.
+            let recorded =
+                self.history.end_board(&self.begun.verb, Ending { ok, error }).and_then(|()| self.put(entry));
+            return recorded.or(Ok(()));
         }
-        self.put(&entry)
+        self.put(entry)
     }
 
-    fn put(&self, entry: &Entry) -> Result<()> {
+    fn put(&self, mut entry: Entry) -> Result<()> {
+        entry.target = Places::of(&self.scope).map(|places| places.target.to_string()).unwrap_or_default();
+        entry.source = self.watch.source.get().cloned();
         self.scope.plan.as_ref().map_or(Ok(()), |plan| self.history.put_plan(plan))?;
-        self.history.put(entry)
+        self.history.put(&entry)
     }
 
     fn conclude(&self, report: &TableReport) {

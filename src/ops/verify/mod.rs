@@ -74,6 +74,8 @@ pub(super) async fn run(scope: &Scope) -> Result<Report> {
         report.warnings.push(format!("{count} of the source's tables, such as {name}, have not been migrated"));
     }
     report.conclude(reader.governed(tables.try_collect()).await?);
+    // The state knows only of the target that it remembers.
+    let state = state.filter(|_| places.memo.as_ref().is_some_and(|memo| memo.target == report.target));
     state.map_or(Ok(()), |state| record_findings(&state, &report.tables))?;
     report.seconds = started.elapsed().as_secs_f64();
     Ok(report)

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, Read};
 
+use adler2::adler32_slice as adler32;
+
 const MAGIC: [u8; 9] = [0x89, b'L', b'Z', b'O', 0, b'\r', b'\n', 0x1a, b'\n'];
 /// From this version on, the header has three more fields.
 const LONG_HEADER: u32 = 0x0940;
@@ -105,16 +107,6 @@ impl<R: BufRead> Read for LzopReader<R> {
         }
         self.block.read(into)
     }
-}
-
-fn adler32(bytes: &[u8]) -> u32 {
-    const MODULUS: u64 = 65_521;
-    let (low, high) = bytes.chunks(1 << 16).fold((1, 0), |sums, chunk| {
-        let add = |(low, high): (u64, u64), &byte: &u8| (low + u64::from(byte), high + low + u64::from(byte));
-        let (low, high) = chunk.iter().fold(sums, add);
-        (low % MODULUS, high % MODULUS)
-    });
-    (high << 16 | low) as u32
 }
 
 fn crc32(bytes: &[u8]) -> u32 {

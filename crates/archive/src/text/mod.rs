@@ -1,5 +1,6 @@
 //! Reads what UNLOAD wrote as text (RS-SPEC-12, RS-SPEC-13).
 
+mod ahead;
 mod format;
 mod lzop;
 mod split;
@@ -7,16 +8,15 @@ mod values;
 
 use std::io::Read;
 
+use ahead::ReadAhead;
 use arrow_array::RecordBatch;
 pub use format::{Codec, TextFormat, column_of_type};
 use redferry_core::{Error, Result, TargetType};
 use split::{Cell, Splitter};
 use values::Builder;
-pub(crate) use values::from_hex;
 
 use crate::{Field, Layout};
 
-const READ_BYTES: u64 = 1 << 20;
 /// Four times what COPY takes. A quote that never closes is reported here, and not at the end of the file.
 const LONGEST_ROW: usize = 16 << 20;
 const MARK: &[u8] = "\u{feff}".as_bytes();
@@ -26,7 +26,7 @@ const BATCH_BYTES: usize = 4 << 20;
 /// The rows of one file, in the types of [`Layout::schema_of`]. It ends after an error.
 pub struct TextReader {
     name: String,
-    input: Box<dyn Read + Send>,
+    input: ReadAhead,
     format: TextFormat,
     fields: Vec<Field>,
     splitter: Splitter,
@@ -45,7 +45,7 @@ impl TextReader {
         let input = format.codec.or_else(|| Codec::of_name(name)).unwrap_or_default().open(file);
         Ok(Self {
             name: name.into(),
-            input: input.map_err(|cause| unreadable(name, &cause))?,
+            input: input.and_then(ReadAhead::new).map_err(|cause| unreadable(name, &cause))?,
             format: format.clone(),
             fields: fields.into(),
             splitter: Splitter::new(format, is_text(fields.last())),
@@ -82,9 +82,9 @@ impl TextReader {
     fn fill(&mut self) -> Result<()> {
         let is_first = self.line == 1 && self.buffer.is_empty();
         self.buffer.drain(..std::mem::take(&mut self.start));
-        self.buffer.reserve(READ_BYTES as usize);
-        let read = self.input.by_ref().take(READ_BYTES).read_to_end(&mut self.buffer);
-        self.is_at_end = read.map_err(|cause| unreadable(&self.name, &cause))? == 0;
+        let chunk = self.input.next_chunk().map_err(|cause| unreadable(&self.name, &cause))?;
+        self.buffer.extend_from_slice(&chunk);
+        self.is_at_end = chunk.is_empty();
         // The last row need not end with a line break.
         if self.is_at_end && !self.buffer.is_empty() {
             self.buffer.push(b'\n');

@@ -95,7 +95,7 @@ impl Builder {
             },
             Self::Binary { values, width } => match text {
                 None => values.append_null(),
-                Some(hex) => values.append_value(from_hex(hex).filter(|bytes| bytes.len() <= *width)?),
+                Some(text) => values.append_value(hex::decode(text).ok().filter(|bytes| bytes.len() <= *width)?),
             },
         }
         Some(())
@@ -228,9 +228,4 @@ fn timestamp(text: &[u8], has_zone: bool) -> Option<i64> {
         _ => return None,
     };
     Some(i64::from(date(day)?) * MICROS_PER_DAY + micros - offset * MICROS_PER_SECOND)
-}
-
-pub(crate) fn from_hex(hex: &[u8]) -> Option<Vec<u8>> {
-    let digit = |byte: Option<&u8>| char::from(*byte?).to_digit(16);
-    hex.chunks(2).map(|pair| Some((digit(pair.first())? * 16 + digit(pair.get(1))?) as u8)).collect()
 }

@@ -200,5 +200,5 @@ fn digest(archive: &Archive, origin: &[u8]) -> String {
     for entry in &archive.entries {
         digest.update(format!("\0{}\0{}\0{}", entry.name, entry.size, entry.crc));
     }
-    digest.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest.finalize()[..8])
 }

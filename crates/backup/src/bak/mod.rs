@@ -99,7 +99,7 @@ impl Backup {
     /// Differs between two backup sets, and is the same for every copy of one.
     pub fn identity(&self) -> String {
         let set = self.store.index().map_or("", |index| &index.findings.identity);
-        hex(&Md5::new_with_prefix(set).chain_update(&self.base.boot_page).finalize()[..8])
+        hex::encode(&Md5::new_with_prefix(set).chain_update(&self.base.boot_page).finalize()[..8])
     }
 
     /// How many rows the catalog counts in the table.
@@ -189,8 +189,4 @@ impl fmt::Debug for Backup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Backup").field("name", &self.name).finish_non_exhaustive()
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ballista_core::client::BallistaClient;
 use ballista_core::serde::protobuf::execute_query_params::Query;
@@ -9,7 +10,7 @@ use ballista_core::serde::protobuf::job_status::Status;
 use ballista_core::serde::protobuf::operator_metric::Metric;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use ballista_core::serde::protobuf::{
-    CancelJobParams, ExecuteQueryParams, GetJobMetricsParams, KeyValuePair, PartitionLocation,
+    CancelJobParams, CleanJobDataParams, ExecuteQueryParams, GetJobMetricsParams, KeyValuePair, PartitionLocation,
 };
 use ballista_core::utils::create_grpc_client_connection;
 use ballista_core::version::insert_version_header;
@@ -22,6 +23,10 @@ use datafusion_proto::physical_plan::AsExecutionPlan;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::{StreamExt, TryStreamExt, stream};
 use redferry_core::{Error, ErrorKind, Result};
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use tonic::transport::Channel;
 
 use super::codec::Codec;
@@ -30,6 +35,9 @@ use crate::{ErrandExec, Notify, carried_error};
 
 /// One batch must fit, and a single value may be as large as Redshift's longest.
 pub(super) const MESSAGE_BYTES: usize = 1 << 30;
+const LAST_WORD: Duration = Duration::from_secs(1);
+/// How Ballista tells a fault of a plan's own, such as a failed cast, from one of the cluster.
+const OF_THE_PLAN: &str = "runtime execution error: ";
 
 #[derive(Clone)]
 pub struct Link {
@@ -37,25 +45,35 @@ pub struct Link {
     scheduler: SchedulerGrpcClient<Channel>,
     codec: Arc<Codec>,
     notify: Notify,
+    tasks: TaskTracker,
 }
 
-/// Cancels its job when it is dropped, unless that has ended.
-struct Running {
+/// When it is dropped, it cancels its job or, if that has ended, has the executor remove the job's rows.
+struct Submitted {
     scheduler: SchedulerGrpcClient<Channel>,
     job_id: Option<String>,
+    has_ended: bool,
+    /// Keeps whoever waits for the tracker waiting until that has been sent.
+    token: TaskTrackerToken,
 }
 
-impl Drop for Running {
+impl Drop for Submitted {
     fn drop(&mut self) {
-        if let (Some(job_id), Ok(runtime)) = (self.job_id.take(), tokio::runtime::Handle::try_current()) {
-            let mut scheduler = self.scheduler.clone();
-            runtime.spawn(async move { scheduler.cancel_job(CancelJobParams { job_id }).await });
-        }
+        let (Some(job_id), Ok(runtime)) = (self.job_id.take(), Handle::try_current()) else { return };
+        let (mut scheduler, has_ended) = (self.scheduler.clone(), self.has_ended);
+        let send = async move {
+            match has_ended {
+                true => drop(scheduler.clean_job_data(CleanJobDataParams { job_id, ..Default::default() }).await),
+                false => drop(scheduler.cancel_job(CancelJobParams { job_id }).await),
+            }
+        };
+        self.token.task_tracker().spawn_on(async { timeout(LAST_WORD, send).await }, &runtime);
     }
 }
 
 impl Link {
-    pub async fn connect(address: &str, functions: Vec<ScalarUDF>, notify: Notify) -> Result<Self> {
+    /// A process waits for `tasks` before it ends, or its jobs would run on.
+    pub async fn connect(address: &str, functions: Vec<ScalarUDF>, notify: Notify, tasks: TaskTracker) -> Result<Self> {
         host_and_port(address)?;
         let channel = create_grpc_client_connection(format!("http://{address}"), &Default::default()).await;
         let channel = channel.map_err(|_| {
@@ -63,7 +81,7 @@ impl Link {
                 .with_hint("Start one with `redferry scheduler`, or leave out --cluster")
         })?;
         let scheduler = SchedulerGrpcClient::new(channel).max_decoding_message_size(MESSAGE_BYTES);
-        Ok(Self { address: address.into(), scheduler, codec: Arc::new(Codec::new(functions, None)), notify })
+        Ok(Self { address: address.into(), scheduler, codec: Arc::new(Codec::new(functions, None)), notify, tasks })
     }
 
     /// Whether the plan can be written, and read by a process that knows nothing else.
@@ -82,29 +100,36 @@ impl Link {
         let settings = settings.map(|entry| KeyValuePair { key: entry.key, value: entry.value }).collect();
         let query = Some(Query::PhysicalPlan(bytes));
         let job = ExecuteQueryParams { query, settings, session_id: context.session_id(), ..Default::default() };
-        let (job_id, outputs) = self.complete(job).await?;
-        self.pass_on_notices(job_id).await?;
+        let (scheduler, token) = (self.scheduler.clone(), self.tasks.token());
+        let mut submitted = Submitted { scheduler, job_id: None, has_ended: false, token };
+        let outputs = self.complete(job, &mut submitted).await?;
+        self.pass_on_notices(submitted.job_id.clone().unwrap_or_default()).await?;
         let link = self.clone();
         let fetch = move |output| {
-            let link = link.clone();
+            let (link, _kept_with_the_rows) = (link.clone(), &submitted);
             async move { link.fetch(output).await.map_err(|error| DataFusionError::External(error.into())) }
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, stream::iter(outputs).then(fetch).try_flatten())))
     }
 
-    async fn complete(&self, job: ExecuteQueryParams) -> Result<(String, Vec<PartitionLocation>)> {
-        let (mut request, mut running) =
-            (tonic::Request::new(job), Running { scheduler: self.scheduler.clone(), job_id: None });
+    async fn complete(&self, job: ExecuteQueryParams, submitted: &mut Submitted) -> Result<Vec<PartitionLocation>> {
+        let mut request = tonic::Request::new(job);
         insert_version_header(request.metadata_mut());
         let refused = |status: tonic::Status| self.lost(status.message());
-        let mut news = running.scheduler.execute_query_push(request).await.map_err(refused)?.into_inner();
+        let mut news = submitted.scheduler.execute_query_push(request).await.map_err(refused)?.into_inner();
         while let Some(news) = news.try_next().await.map_err(refused)? {
             let Some(job) = news.status else { continue };
-            running.job_id = None;
+            submitted.job_id = Some(job.job_id);
+            submitted.has_ended = matches!(job.status, Some(Status::Successful(_) | Status::Failed(_)));
             match job.status {
-                Some(Status::Successful(ended)) => return Ok((job.job_id, ended.partition_location)),
-                Some(Status::Failed(it)) => return Err(carried_error(&it.error).unwrap_or_else(|| self.lost(it.error))),
-                _ => running.job_id = Some(job.job_id),
+                Some(Status::Successful(ended)) => return Ok(ended.partition_location),
+                Some(Status::Failed(failed)) => {
+                    let of_plan = || failed.error.split_once(OF_THE_PLAN).map(|(_, cause)| Error::usage(cause.trim()));
+                    return Err(carried_error(&failed.error)
+                        .or_else(of_plan)
+                        .unwrap_or_else(|| self.lost(&failed.error)));
+                }
+                _ => {}
             }
         }
         Err(self.lost("the scheduler has stopped"))

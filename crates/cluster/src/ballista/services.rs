@@ -1,6 +1,8 @@
 //! The scheduler and the executor.
 
+use std::fs::Permissions;
 use std::net::{IpAddr, SocketAddr};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
@@ -19,7 +21,7 @@ use crate::{Performer, Service};
 const HEARTBEAT_SECONDS: u64 = 2;
 /// After so long a silence, an executor's jobs go to the others.
 const SILENCE_SECONDS: u64 = 15;
-/// How long an ended job is kept. Its rows are fetched at once.
+/// How long an ended job is kept for a coordinator that has died.
 const KEPT_SECONDS: u64 = 120;
 
 async fn listen(address: SocketAddr) -> Result<(TcpListener, u16)> {
@@ -48,6 +50,7 @@ pub async fn run_scheduler(Service { address, functions, notify }: Service) -> R
         task_distribution: TaskDistributionPolicy::RoundRobin,
         executor_timeout_seconds: SILENCE_SECONDS,
         expire_dead_executor_interval_seconds: HEARTBEAT_SECONDS,
+        no_executors_grace_period_seconds: 2 * SILENCE_SECONDS,
         finished_job_data_clean_up_interval_seconds: KEPT_SECONDS,
         finished_job_state_clean_up_interval_seconds: KEPT_SECONDS,
         override_physical_codec: Some(Arc::new(Codec::new(functions, None))),
@@ -62,7 +65,7 @@ pub async fn run_scheduler(Service { address, functions, notify }: Service) -> R
     serve.await.map_err(|cause| Error::usage(format!("the scheduler has stopped: {cause}")))
 }
 
-/// It waits for its scheduler, and runs up to `slots` jobs at once. Ctrl-C or SIGTERM ends it.
+/// It waits for its scheduler, and runs up to `slots` jobs at once. It ends only with an error.
 pub async fn run_executor(
     service: Service,
     scheduler: &str,
@@ -74,7 +77,9 @@ pub async fn run_executor(
     // Ballista binds both ports itself, and cannot be told to take any.
     let next = SocketAddr::new(address.ip(), if address.port() == 0 { 0 } else { address.port().saturating_add(1) });
     let (port, grpc_port) = tokio::try_join!(listen(address), listen(next)).map(|(rows, orders)| (rows.1, orders.1))?;
-    let scratch = tempfile::tempdir().map_err(|cause| {
+    // The rows of queries wait in it.
+    let scratch = tempfile::Builder::new().prefix("redferry-").permissions(Permissions::from_mode(0o700)).tempdir();
+    let scratch = scratch.map_err(|cause| {
         Error::usage(format!("cannot make a temporary folder: {cause}")).with_hint("Set TMPDIR to a folder with room")
     })?;
     let codec = Arc::new(Codec::new(functions, Some(performer)));
@@ -95,6 +100,7 @@ pub async fn run_executor(
         ..ExecutorProcessConfig::default()
     };
     notify(&format!("an executor with {slots} slots, on ports {port} and {grpc_port}, joins {scheduler}"));
-    let ended = start_executor_process(Arc::new(config)).await;
-    ended.map_err(|cause| Error::usage(format!("the executor has stopped: {cause}")))
+    let cause = start_executor_process(Arc::new(config)).await.err().map(|cause| cause.to_string());
+    let cause = cause.unwrap_or(format!("its scheduler had heard nothing of it for {SILENCE_SECONDS} seconds"));
+    Err(Error::usage(format!("the executor has stopped: {cause}")).with_hint("Start it again"))
 }

@@ -91,10 +91,7 @@ pub(crate) fn read(files: &dyn Files, path: &str, options: &Options, mode: Mode)
     schema.others.extend(input.unreadable);
     *if mode == Mode::Rows { &mut catalog.warnings } else { &mut schema.warnings } = input.warnings;
     // A variable that is taken for a secret counts only by the rows that it shapes.
-    let identity = input.digest.chain_update(database.spool.digest()).finalize()[..8]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let identity = hex::encode(&input.digest.chain_update(database.spool.digest()).finalize()[..8]);
     Ok(Script { catalog, schema: Arc::new(schema), identity, tables, spool: database.spool })
 }
 

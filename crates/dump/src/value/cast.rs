@@ -159,7 +159,7 @@ fn to_moment(value: Value, from: SqlType, to: SqlType, rules: Rules<'_>) -> Outc
             }
         }
         Value::Bytes(bytes) => {
-            Moment::from_bytes(&bytes, to).ok_or_else(|| not_a(&format!("0x{}", print::hex(&bytes)), to))?
+            Moment::from_bytes(&bytes, to).ok_or_else(|| not_a(&format!("0x{}", hex::encode_upper(&bytes)), to))?
         }
         Value::Exact(unscaled) if is_old(to) => after_1900(number::to_float(unscaled, scale_of(from))),
         Value::Float(days) if is_old(to) => after_1900(days),
@@ -177,10 +177,12 @@ fn to_text(value: Value, from: SqlType, to: SqlType, length: Length, rules: Rule
         (Value::Moment(moment), _) => print::moment(moment, from, rules.style)?,
         (Value::Bytes(bytes), SqlType::Guid) => print::guid(&bytes),
         (Value::Bytes(bytes), SqlType::Binary(_)) => match rules.style {
-            Some(1) => format!("0x{}", print::hex(&bytes)),
-            Some(2) => print::hex(&bytes),
+            Some(1) => format!("0x{}", hex::encode_upper(&bytes)),
+            Some(2) => hex::encode_upper(&bytes),
             _ if is_unicode => return broken_text(bytes, length, rules),
-            _ => rules.code_page.decode(&bytes).ok_or_else(|| not_a(&format!("0x{}", print::hex(&bytes)), to))?,
+            _ => {
+                rules.code_page.decode(&bytes).ok_or_else(|| not_a(&format!("0x{}", hex::encode_upper(&bytes)), to))?
+            }
         },
         _ => return clash(from, to),
     };
@@ -229,7 +231,7 @@ fn to_binary(value: Value, from: SqlType, length: Length, rules: Rules<'_>) -> O
         (Value::Bytes(bytes), _) => bytes,
         (Value::Text(text), Some(style @ (1 | 2))) => {
             let digits = if style == 1 { text.strip_prefix("0x") } else { Some(text.as_str()) };
-            digits.and_then(print::from_hex).ok_or_else(|| not_a(&text, to))?
+            digits.and_then(|digits| hex::decode(digits).ok()).ok_or_else(|| not_a(&text, to))?
         }
         (Value::Text(text), _) => match from {
             SqlType::NChar(_) => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),

@@ -73,24 +73,15 @@ pub(super) fn float(number: f64, style: Option<i64>) -> Outcome<String> {
     })
 }
 
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02X}")).collect()
-}
-
-pub(super) fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
-    pairs.iter().map(|&[high, low]| Some((digit(high)? * 16 + digit(low)?) as u8)).collect()
-}
-
 pub(super) fn guid(stored: &[u8]) -> String {
-    let text = hex(&GUID_ORDER.map(|place| stored[place]));
+    let text = hex::encode_upper(GUID_ORDER.map(|place| stored[place]));
     [&text[..8], &text[8..12], &text[12..16], &text[16..20], &text[20..]].join("-")
 }
 
 /// Whatever follows the 36 characters is ignored.
 pub(super) fn from_guid(text: &str) -> Option<Vec<u8>> {
     let text = text.strip_prefix('{').unwrap_or(text).get(..36)?;
-    let bytes = from_hex(&text.replace('-', "")).filter(|_| text.split('-').map(str::len).eq([8, 4, 4, 4, 12]))?;
+    let bytes =
+        hex::decode(text.replace('-', "")).ok().filter(|_| text.split('-').map(str::len).eq([8, 4, 4, 4, 12]))?;
     Some(GUID_ORDER.map(|place| bytes[place]).into())
 }

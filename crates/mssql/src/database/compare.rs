@@ -2,7 +2,8 @@
 
 use redferry_core::{Bounds, BucketSums, Buckets, Checksum, Column, HashEncoding, Profile, Result, TableName};
 
-use super::{Database, longest_binary};
+use super::Database;
+use super::checksum::longest_binary;
 use crate::BatchSink;
 use crate::driver::{Row, for_each_row, one_row};
 use crate::facts::unless_refused;

@@ -232,7 +232,10 @@ impl Objects for World {
     async fn complete(&self, object: &Object, upload: &str, tags: &[String]) -> Result<()> {
         let parts = self.uploads.lock().unwrap().remove(upload).ok_or(Error::damaged("NoSuchUpload"))?;
         assert_eq!(tags, parts.keys().map(|position| short_hash(&format!("{upload} {position}"))).collect::<Vec<_>>());
-        assert!(parts.values().rev().skip(1).all(|part| part.len() >= 5 << 20), "RS-OPS-7");
+        assert!(
+            parts.values().rev().skip(1).all(|part| part.len() >= 5 << 20),
+            "each part but the last has at least 5 MiB"
+        );
         self.write(&object.to_string(), &parts.into_values().collect::<Vec<_>>().concat());
         self.sent(()).await
     }

@@ -1,5 +1,6 @@
 //! Rows as GetStatementResult returns them (RS-API-8 to RS-API-11).
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio_postgres::types::Type;
 
@@ -46,7 +47,7 @@ fn field(column: &Column, text: &Option<String>) -> Value {
         Type::FLOAT4 => json!({"doubleValue": float(text.parse::<f32>().ok().map(f64::from))}),
         Type::FLOAT8 => json!({"doubleValue": float(text.parse().ok())}),
         Type::BOOL => json!({"booleanValue": text == "t"}),
-        Type::BYTEA => json!({"stringValue": base64_of_hex(text)}),
+        Type::BYTEA => json!({"stringValue": hex::decode(text).ok().map(|bytes| BASE64_STANDARD.encode(bytes))}),
         _ => json!({"stringValue": text}),
     }
 }
@@ -69,18 +70,4 @@ fn metadata(column: &Column) -> Value {
         "isCaseSensitive": matches!(column.data_type, Type::VARCHAR | Type::BPCHAR | Type::TEXT),
         "isCurrency": false,
     })
-}
-
-fn base64_of_hex(hex: &str) -> String {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut text = String::new();
-    for group in hex.as_bytes().chunks(6) {
-        let digits = group.iter().filter_map(|digit| char::from(*digit).to_digit(16));
-        let bits = digits.fold(0, |bits, digit| (bits << 4) | digit) << (4 * (6 - group.len()));
-        for place in 0..4 {
-            let digit = DIGITS[(bits >> (18 - 6 * place)) as usize & 63];
-            text.push(if place <= group.len() / 2 { digit.into() } else { '=' });
-        }
-    }
-    text
 }

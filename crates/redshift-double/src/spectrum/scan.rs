@@ -97,7 +97,7 @@ fn text(field: &Field, column: &Column) -> Result<Option<String>> {
         Field::Str(text) => {
             text[..text.floor_char_boundary(column.length().unwrap_or(usize::MAX))].replace('\0', NUL_STAND_IN)
         }
-        Field::Bytes(bytes) => bytes.data().iter().fold("\\x".to_owned(), |hex, byte| format!("{hex}{byte:02x}")),
+        Field::Bytes(bytes) => format!("\\x{}", hex::encode(bytes.data())),
         _ => return Err(Failure::unserved("external timestamps in any form but microseconds")),
     }))
 }

@@ -74,7 +74,7 @@ pub(super) struct Binder {
     pub names_user_table: bool,
     pub in_view: bool,
     pub nondeterministic: bool,
-    /// Set when a comparison converts a column in a way that its index cannot follow (SS-SHARD-4).
+    /// Set when a comparison converts a column in a way that its index cannot follow.
     pub reordered_column: bool,
     pub case_depth: usize,
 }

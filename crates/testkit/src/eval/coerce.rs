@@ -81,7 +81,7 @@ impl Binder {
         self.coerce(scalar, Type::text(Kind::VarChar, length, self.context.state.collation))
     }
 
-    /// An argument of a string function, which text, ntext and the like cannot be (SS-TYPE-12).
+    /// An argument of a string function, which text, ntext and the like cannot be.
     pub fn string_argument(&self, scalar: Scalar, position: usize, function: &str) -> Result<Scalar> {
         if !scalar.ty.kind.is_comparable() || scalar.ty.kind == Kind::Variant || scalar.ty.kind.is_clr() {
             return invalid_argument(&scalar.ty, position, function);

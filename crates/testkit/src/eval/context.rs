@@ -78,7 +78,7 @@ impl Context {
         self.activity.get_or_init(|| self.instance.meter.now().clone())
     }
 
-    /// SS-CAT-8 holds for types too: SELECT on a table does not reveal the alias types of its columns.
+    /// SELECT on a table does not reveal the alias types of its columns.
     pub fn visible_aliases(&self) -> impl Iterator<Item = &AliasType> {
         let sees_all = self.login.has(Permission::ViewDefinition, None, None);
         self.state.aliases.iter().filter(move |alias| sees_all || alias.id == SYSNAME_TYPE)
@@ -100,7 +100,7 @@ impl Context {
         }
     }
 
-    /// A type in CAST or CONVERT, where a missing length is 30 (SS-SQL-9).
+    /// A type in CAST or CONVERT, where a missing length is 30.
     pub fn cast_type(&self, name: &TypeName) -> Result<Type> {
         match &name.name[..] {
             [only] if only.eq_ignore_ascii_case("sysname") => Ok(Type::sysname(self.state.collation)),

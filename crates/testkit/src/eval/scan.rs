@@ -203,7 +203,7 @@ impl Binder {
     }
 }
 
-/// The table as the statement's isolation level shows it (SS-ISO-1).
+/// The table as the statement's isolation level shows it.
 fn visible_version(context: &Context, latest: &Arc<Table>) -> Result<Arc<Table>> {
     let database = &context.state.name;
     match &context.visibility {

@@ -202,7 +202,7 @@ impl Session {
         }))
     }
 
-    /// A transaction's first access to data fixes its snapshot (SS-ISO-1).
+    /// A transaction's first access to data fixes its snapshot.
     fn note_access(&mut self, binder: &Binder) {
         if binder.names_user_table && self.in_transaction() {
             self.transaction.has_read = true;
@@ -307,7 +307,7 @@ impl Session {
     }
 }
 
-/// SET TEXTSIZE cuts large values without a word (SS-TYPE-12).
+/// SET TEXTSIZE cuts large values without a word.
 fn cut_to_text_size(scalar: Scalar, text_size: usize) -> Scalar {
     let ty = scalar.ty;
     if !ty.is_max() && !ty.kind.is_legacy_lob() {

@@ -1,4 +1,4 @@
-//! Turns Change Tracking on for a table, and reads it (SS-ISO-6).
+//! Turns Change Tracking on for a table, and reads it.
 
 use std::rc::Rc;
 

@@ -62,13 +62,12 @@ impl Login {
         (0..table.columns.len()).any(|column| self.can_select(table, column))
     }
 
-    /// SS-CAT-8
     pub fn sees(&self, table: &Table) -> bool {
         self.has(Permission::ViewDefinition, Some(table.id), None) || self.can_select_any(table)
     }
 }
 
-/// A dynamic data mask (SS-CAT-5).
+/// A dynamic data mask.
 #[derive(Clone)]
 pub(crate) struct Mask {
     pub function: String,

@@ -1,4 +1,4 @@
-//! COLMETADATA and rows (SS-WIRE-4, SS-WIRE-5, SS-WIRE-8).
+//! COLMETADATA and rows.
 
 use super::login::{JSON_FEATURE, UTF8_FEATURE, VECTOR_FEATURE};
 use super::token::{long_text, short_text};

@@ -1,4 +1,4 @@
-//! PRELOGIN and LOGIN7 (SS-WIRE-2, SS-CONN-1).
+//! PRELOGIN and LOGIN7.
 
 use std::io;
 use std::sync::Arc;
@@ -76,7 +76,6 @@ pub(super) fn negotiate(transport: &mut Transport, shared: &Shared) -> io::Resul
             .extend(errors.iter().flat_map(token::error).chain(Done::with_status(token::FAILED).encode(token::DONE)));
         return transport.end_reply().map(|()| None);
     }
-    // SS-LOAD-6
     let largest = if matches!(encryption, ENCRYPT_ON | ENCRYPT_REQUIRED) { 16_383 } else { 32_767 };
     let packet_size =
         if request.packet_size == 0 { DEFAULT_PACKET_SIZE } else { request.packet_size.clamp(512, largest) };

@@ -1,4 +1,4 @@
-//! The requests of a client that has logged in (SS-WIRE-7).
+//! The requests of a client that has logged in.
 
 use std::io;
 

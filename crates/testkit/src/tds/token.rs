@@ -1,4 +1,4 @@
-//! The tokens of a reply, other than columns and rows (SS-WIRE-3, SS-WIRE-6).
+//! The tokens of a reply, other than columns and rows.
 
 use crate::error::SqlError;
 use crate::eval::Instance;

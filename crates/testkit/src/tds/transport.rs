@@ -1,4 +1,4 @@
-//! Packets and TLS (SS-WIRE-1, SS-CONN-1).
+//! Packets and TLS.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};

@@ -143,7 +143,7 @@ impl Collation {
         }
     }
 
-    /// The five bytes of SS-WIRE-4.
+    /// Its five bytes in TDS.
     pub fn wire(self) -> [u8; 5] {
         let flags = match self.order {
             Order::IgnoreCase => 0x0D,

@@ -61,7 +61,7 @@ impl Conversion {
             Value::Null => Ok(Value::Null),
             Value::Variant(variant) if to.kind != Variant => {
                 check(&variant.0, to, true)?;
-                // SS-TYPE-14: inside a variant even the newer date types default to style 0.
+                // Inside a variant even the newer date types default to style 0.
                 Self { from: variant.0, style: self.style.or(Some(0)), ..*self }.apply(&variant.1)
             }
             _ if to.kind.is_text() => self.make_text(value),
@@ -73,7 +73,6 @@ impl Conversion {
             _ if from.kind.is_number() && to.kind.is_number() => number::convert(value, from, to),
             _ if from.kind.is_temporal() && to.kind.is_temporal() => {
                 let mut local = temporal::local(value, from.kind);
-                // SS-TYPE-3
                 if from.kind == DateTime && self.major_version < SQL_2016 {
                     local = temporal::round(local, temporal::MILLISECOND);
                 }
@@ -256,7 +255,7 @@ pub(crate) fn parse_hex(digits: &str) -> Option<Vec<u8>> {
     pairs.iter().map(|[high, low]| Some((digit(*high)? * 16 + digit(*low)?) as u8)).collect()
 }
 
-/// Turns printed order into stored order and back: the first three groups are little-endian (SS-TYPE-6).
+/// Turns printed order into stored order and back: the first three groups are little-endian.
 fn swap_guid_groups(bytes: &mut [u8]) {
     for group in [0..4, 4..6, 6..8] {
         bytes[group].reverse();

@@ -131,7 +131,7 @@ pub(crate) fn parse(text: &str, ty: &Type) -> Result<Value> {
     }
 }
 
-/// Converts between any two numeric types (SS-SQL-8, SS-SQL-10).
+/// Converts between any two numeric types.
 pub(crate) fn convert(value: &Value, from: &Type, to: &Type) -> Result<Value> {
     match *value {
         Value::Float(number) if to.kind == Kind::Bit => Ok((number != 0.0).into()),

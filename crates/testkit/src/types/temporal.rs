@@ -85,7 +85,7 @@ pub(crate) fn local(value: &Value, kind: Kind) -> i64 {
     ticks + offset as i64 * MINUTE + if kind == Kind::Time { YEAR_1900 } else { 0 }
 }
 
-/// Rounds a local time to what `ty` holds, which can carry into the next day (SS-TYPE-4).
+/// Rounds a local time to what `ty` holds, which can carry into the next day.
 pub(crate) fn fit(local: i64, offset: i16, ty: &Type) -> Result<Value> {
     let (ticks, range) = match ty.kind {
         Kind::Date => (local.div_euclid(DAY) * DAY, 0..YEAR_10000),
@@ -157,7 +157,7 @@ fn digits(text: &str) -> Option<i64> {
     (text.len() < 10 && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().ok())?
 }
 
-/// The text of a CONVERT style (SS-SQL-15).
+/// The text of a CONVERT style.
 pub(crate) fn format(value: &Value, ty: &Type, style: Option<i32>) -> Result<String> {
     let legacy = matches!(ty.kind, Kind::DateTime | Kind::SmallDateTime);
     let style = style.unwrap_or(if legacy { 0 } else { 121 });

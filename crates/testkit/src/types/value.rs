@@ -112,7 +112,6 @@ impl Value {
             Self::Moment { ticks, .. } => Key::Number((*ticks).into(), 0),
             Self::Wide(units) => Key::Bytes(ty.collation.sort_key(units, true)),
             Self::Bytes(bytes) if ty.kind.is_text() => Key::Bytes(ty.collation.narrow_sort_key(bytes)),
-            // SS-TYPE-6
             Self::Bytes(bytes) if ty.kind == Kind::Guid => {
                 Key::Bytes([&bytes[10..], &bytes[8..10], &bytes[6..8], &bytes[4..6], &bytes[..4]].concat())
             }

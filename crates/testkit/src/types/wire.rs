@@ -1,4 +1,4 @@
-//! The bytes of a value in TDS (SS-TYPE-1), without any length prefix.
+//! The bytes of a value in TDS, without any length prefix.
 
 use super::temporal::{self, DAY, MINUTE, YEAR_1900};
 use super::{Kind, Type, Value, utf16_bytes, utf16_units};

@@ -165,7 +165,7 @@ impl<'a> Translator<'a> {
         self.sized_type(data_type, 1, span)
     }
 
-    /// `bare_length` is that of a text or binary type that states none (SS-SQL-9).
+    /// `bare_length` is that of a text or binary type that states none.
     pub fn sized_type(&mut self, data_type: &DataType, bare_length: u32, span: Span) -> Result<SqlType> {
         let name = &data_type.name;
         let small = |number: u32| u8::try_from(number).unwrap_or(u8::MAX);

@@ -6,7 +6,6 @@ INSERT city VALUES (1, 'Paris', 'ab', 'Paris'), (2, 'PARIS ', 'AB', 'PARIS'), (3
 INSERT visit VALUES (1, N'paris', N'café'), (2, N'Oslo ', N'cafe'), (3, NULL, NULL)
 INSERT sign VALUES ('50%'), ('a_b'), ('a\b'), ('[x]'), ('a.b'), ('axb'), ('7')
 GO
--- SS-SQL-12
 CREATE VIEW equality_ignores_case_and_blanks AS SELECT id FROM city WHERE name = 'paris'
 GO
 -- => 1
@@ -84,7 +83,6 @@ CREATE VIEW blank_is_empty AS SELECT id, IIF(SPACE(id) = '', 1, 0) AS a, NULLIF(
 GO
 -- => 2|1|NULL|NULL
 -- => 3|1|NULL|rome
--- SS-SQL-13
 CREATE VIEW like_ignores_case AS SELECT id, IIF(name LIKE 'pa%', 1, 0) AS a, IIF(name LIKE '%IS', 1, 0) AS b, IIF(code LIKE 'a_', 1, 0) AS c, IIF(name NOT LIKE '%R_S%', 1, 0) AS d FROM city
 GO
 -- => 1|1|1|1|0

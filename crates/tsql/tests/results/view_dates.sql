@@ -24,7 +24,6 @@ GO
 CREATE VIEW parts_are_integers AS SELECT YEAR(d) / 100 AS a, (MONTH(d) - 1) / 3 + 1 AS b, YEAR(d) * 100 + MONTH(d) AS c, DAY(d) % 2 AS d FROM t WHERE id = 1
 GO
 -- => 20|1|202402|1
--- SS-SQL-6
 CREATE VIEW weeks_start_on_sunday AS
 SELECT DATEPART(weekday, d) AS a, DATEPART(week, d) AS b, DATEPART(iso_week, d) AS c, DATEPART(wk, d2) AS d, (DATEPART(dw, dt) + @@DATEFIRST) % 7 AS e FROM t WHERE id < 3
 GO
@@ -34,7 +33,6 @@ CREATE VIEW names_of_parts AS SELECT DATENAME(month, d) + '.' AS a, DATENAME(dw,
 GO
 -- => February.|Thursday.|20241|Jan
 -- => January.|Sunday.|20231|Nov
--- SS-SQL-5
 CREATE VIEW datediff_counts_boundaries AS
 SELECT DATEDIFF(year, d2, '20240101') AS a, DATEDIFF(month, d2, '20240101') AS b, DATEDIFF(day, d2, '20240101') AS c,
   DATEDIFF(hour, d2, '20240101') AS d, DATEDIFF(second, d2, '20240101') AS e, DATEDIFF(quarter, d, d2) AS f FROM t WHERE id = 1
@@ -87,7 +85,6 @@ SELECT CAST(d2 AS date) AS a, CAST(d2 AS datetime) AS b, CAST(d2 AS datetime2(2)
 FROM t WHERE id = 1
 GO
 -- => 2023-12-31|2024-01-01 00:00:00|2024-01-01 00:00:00|2024-01-02 03:04:00|03:04:05|2024-02-29 13:05:09.12
--- SS-SQL-15
 CREATE VIEW styles_of_dates AS
 SELECT CONVERT(varchar, dt, 23) AS a, CONVERT(varchar, dt, 101) AS b, CONVERT(varchar, dt, 103) AS c, CONVERT(char(8), dt, 112) AS d,
   CONVERT(varchar, dt, 104) AS e, CONVERT(varchar, dt, 106) AS f, CONVERT(varchar, dt, 107) AS g, CONVERT(varchar, dt, 11) AS h FROM t WHERE id <> 2

@@ -10,7 +10,6 @@ INSERT n (id) VALUES (3)
 INSERT raw VALUES (1, ' 12 '), (2, '1.5'), (3, 'abc'), (4, ''), (5, '99999999999'), (6, NULL), (7, '-1e2')
 INSERT wide VALUES (1.2345678951, 2, 3)
 GO
--- SS-SQL-4
 CREATE VIEW integer_division_truncates AS SELECT i / 2 AS a, i % 3 AS b, b / 2 AS c, 1 / 2 * i AS d FROM n
 GO
 -- => 3|1|2500000000|0
@@ -29,7 +28,6 @@ GO
 CREATE VIEW small_integers_widen_beside_int AS SELECT t * 1000 AS a, s * 1000 AS b, -t AS c, t + s AS d, ABS(s) * s AS e FROM n WHERE id = 1
 GO
 -- => 200000|300000|-200|500|90000
--- SS-SQL-10
 CREATE VIEW decimal_quotients AS SELECT d / 3 AS a, i / 3.0 AS b, d / i AS c, 1 / d AS d FROM n WHERE id < 3
 GO
 -- => 3.516666|2.333333|1.5071428571428|0.0947867298
@@ -47,7 +45,6 @@ GO
 CREATE VIEW money_keeps_four_places AS SELECT m / 7 AS a, m / 7 * 7 AS b, m * m AS c, m * 0.12345 AS d, m + i AS e FROM n WHERE id = 1
 GO
 -- => 14.3571|100.4997|10100.2500|12.406725000|107.5000
--- SS-SQL-8
 CREATE VIEW casts_to_integers AS SELECT CAST(d AS int) AS a, CAST(f AS int) AS b, CAST(m AS int) AS c, CAST(r AS bigint) AS d FROM n WHERE id < 3
 GO
 -- => 10|2|101|0

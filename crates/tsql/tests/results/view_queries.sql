@@ -43,7 +43,6 @@ CREATE VIEW commas_bind_loosely AS
 SELECT COUNT(*) AS n, COUNT(b.id) AS bosses, COUNT(s.id) AS sales FROM customer b, sale s RIGHT JOIN customer c ON c.id = s.customer WHERE b.id < 3
 GO
 -- => 12|12|10
--- SS-SQL-11
 CREATE VIEW nulls_sort_first AS SELECT TOP 2 id FROM sale ORDER BY qty, id
 GO
 -- => 3
@@ -51,7 +50,6 @@ GO
 CREATE VIEW nulls_sort_last_descending AS SELECT TOP (1) id FROM sale ORDER BY qty DESC
 GO
 -- => 4
--- SS-SQL-14
 CREATE VIEW top_with_ties AS SELECT TOP 1 WITH TIES id FROM sale ORDER BY amount DESC
 GO
 -- => 2

@@ -6,7 +6,7 @@ INSERT pair VALUES ('4', '2', 2, NULL)
 INSERT word VALUES (1, 'Ab c  ', 'ab', N'阿司匹林', N'x,y'), (2, '', '', N'', N''), (3, NULL, NULL, NULL, NULL)
 INSERT [order] VALUES (1, 2, 3, 4, 5)
 GO
--- C-28, SS-SQL-1 and SS-SQL-2
+-- C-28
 CREATE VIEW plus_follows_types AS SELECT p = a + b, q = a + n, r = a + z, s = CONCAT(a, z, b) FROM pair
 GO
 -- => 42|6|NULL|42
@@ -23,12 +23,10 @@ GO
 -- => 1|1, Ab c, 阿司匹林
 -- => 2|2, , 
 -- => 3|3
--- SS-SQL-2
 CREATE VIEW empty_text_is_zero AS SELECT v + 1 AS a, CAST(v AS datetime) AS b, CAST(v AS money) AS c FROM word WHERE id = 2
 GO
 -- status: review reads this text as a date
 -- => 1|1900-01-01 00:00:00|0.0000
--- SS-SQL-3
 CREATE VIEW len_ignores_trailing_blanks AS SELECT id, LEN(v) AS a, LEN(c) AS b, LEN(u) AS c, LEN(m) AS d, LEN(id * 100) AS e FROM word
 GO
 -- => 1|4|2|4|3|3
@@ -43,7 +41,6 @@ GO
 CREATE VIEW char_keeps_its_padding AS SELECT '[' + c + ']' AS a, CONCAT(c, '.') AS b, RIGHT(c, 4) + '.' AS c, REVERSE(c) AS d FROM word WHERE id = 1
 GO
 -- => [ab   ]|ab   .|b   .|   ba
--- SS-SQL-7
 CREATE VIEW isnull_cuts_and_coalesce_widens AS
 SELECT ISNULL(z, 'unknown') AS a, COALESCE(z, 'unknown') AS b, ISNULL(NULLIF(n, 2), 2.9) AS c, COALESCE(NULLIF(n, 2), 2.9) AS d FROM pair
 GO
@@ -52,7 +49,6 @@ CREATE VIEW isnull_of_char AS SELECT ISNULL(c, 'x') + '.' AS a, COALESCE(c, 'x')
 GO
 -- => ab   .|ab   .
 -- => x    .|x.
--- SS-SQL-8 and SS-SQL-9
 CREATE VIEW casts_cut_text AS
 SELECT CAST(v AS varchar(2)) AS a, CAST(u AS nvarchar(2)) AS b, CAST(REPLICATE('abcd', 10) AS varchar) AS c, CAST(v AS char(8)) + '.' AS d
 FROM word WHERE id = 1

@@ -79,13 +79,11 @@ SELECT CONVERT(varchar(8), DATEADD(second, DATEDIFF(second, valid_from, given) %
 FROM fact_rx f JOIN dim_drug d ON d.drug_key = f.drug_key WHERE id = 3
 GO
 -- => 01:30:00|23401.5|1:30AM
--- SS-TYPE-3
 CREATE VIEW datetime_widens_to_thirds AS SELECT id, CAST(given AS datetime2) AS a, CAST(given AS datetime2(4)) AS b, IIF(given = logged, 1, 0) AS c FROM fact_rx WHERE id < 4
 GO
 -- => 1|2024-01-30 08:00:00.003333|2024-01-30 08:00:00.0033|0
 -- => 2|2024-01-31 23:59:59.996666|2024-01-31 23:59:59.9967|1
 -- => 3|2024-02-01 01:30:00|2024-02-01 01:30:00|1
--- SS-SQL-3
 CREATE VIEW surrogate_pairs_count_twice AS
 SELECT LEN(name) AS a, DATALENGTH(name) AS b, LEN(name COLLATE Latin1_General_100_CI_AS_SC) AS c, RIGHT(name, LEN(name) - 1) AS d FROM dim_drug WHERE drug_key = 2
 GO

@@ -15,7 +15,6 @@ GO
 -- => 4|2|1|1|2
 -- => 5|4|4|3|3
 -- => 6|6|6|5|4
--- SS-SQL-11
 CREATE VIEW nulls_come_first_in_windows AS SELECT id, RANK() OVER (ORDER BY qty) AS a, RANK() OVER (ORDER BY qty DESC) AS b FROM sale WHERE customer = 1
 GO
 -- => 1|3|1

@@ -43,7 +43,7 @@ pub(super) fn all() -> Vec<Function> {
 }
 
 fn hex(bytes: &[u8]) -> Outcome {
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+    Ok(hex::encode(bytes).into())
 }
 
 /// An odd number of digits gets a zero in front.

@@ -97,7 +97,7 @@ impl Index {
             return Self::build(stripes, set, tempfile::tempfile().map_err(scratch_failed)?);
         };
         let files: Vec<_> = stripes.iter().map(|stripe| (&stripe.name, stripe.file.size())).collect();
-        let subject = crate::bak::hex(&Md5::digest(format!("{files:?} {set:?} {stamp}")));
+        let subject = hex::encode(Md5::digest(format!("{files:?} {set:?} {stamp}")));
         if let Some(index) = Self::load(path, &subject).filter(|index| index.findings.wrappers.len() == stripes.len()) {
             return Ok(index);
         }

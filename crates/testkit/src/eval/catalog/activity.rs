@@ -1,4 +1,4 @@
-//! The dynamic management views that show the server's load (SS-LOAD-1 to SS-LOAD-3).
+//! The dynamic management views that show the server's load.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -41,7 +41,7 @@ pub(super) fn find_view(context: &Context, name: &str) -> Result<Option<View>> {
     }))
 }
 
-/// SS-CAT-8. A constraint or trigger goes by its table.
+/// A constraint or trigger goes by its table.
 fn visible(context: &Context) -> impl Iterator<Item = Arc<Object>> {
     let may = |object: &Object, permission| context.login.has(permission, Some(owner(object)), None);
     let objects = context.state.objects.iter();

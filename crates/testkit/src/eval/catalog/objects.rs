@@ -203,7 +203,7 @@ pub(super) fn types(context: &Context) -> View {
         .build()
 }
 
-/// The tables with a policy, which a login sees only with VIEW DEFINITION on the database (SS-CAT-8).
+/// The tables with a policy, which a login sees only with VIEW DEFINITION on the database.
 fn filtered_tables(context: &Context) -> ViewBuilder<'_, (Arc<Table>, String)> {
     let visible = context.login.has(Permission::ViewDefinition, None, None);
     let tables = visible_tables(context).filter(|table| visible && table.row_filter.is_some());

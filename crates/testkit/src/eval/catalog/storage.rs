@@ -173,7 +173,7 @@ pub(super) fn partition_range_values(context: &Context) -> View {
     .build()
 }
 
-/// Empty, with no error, for statistics that do not exist or that the login may not read (SS-SHARD-2).
+/// Empty, with no error, for statistics that do not exist or that the login may not read.
 pub(super) fn histogram(context: &Context, table_id: i32, statistics_id: i32) -> View {
     let steps = context.state.tables.get(&table_id).and_then(|table| {
         let index = table.indexes.iter().find(|index| index.id == statistics_id)?;

@@ -29,7 +29,6 @@ impl Binder {
                 fail!(4127, "At least one of the arguments to COALESCE must not be the NULL constant.")
             }
             "COALESCE" => first_known(self.unify(arguments.to_vec())?),
-            // SS-SQL-7
             "ISNULL" => match exactly(name, arguments)? {
                 [value, fallback] if value.untyped => fallback,
                 [value, fallback] => {

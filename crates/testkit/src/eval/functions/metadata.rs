@@ -125,7 +125,6 @@ fn version_number(version: Option<i64>) -> Value {
     version.map_or(Value::Null, |version| Value::Exact(version.into()))
 }
 
-/// SS-ISO-5
 fn min_active_row_version(context: &Context, _: &[Option<&str>]) -> Result<Value> {
     let lowest = context.state.active_row_versions.iter().min().copied();
     Ok(lowest.unwrap_or(context.state.last_row_version + 1).to_be_bytes().to_vec().into())

@@ -142,7 +142,6 @@ impl Binder {
         let replace = move |values: &[Value]| {
             let (text, pattern, replacement) = (values[0].units(&ty), values[1].units(&ty), values[2].units(&ty));
             let collation = ty.collation;
-            // SS-TYPE-10
             if pattern.iter().all(|unit| collation.passes_over(*unit, ty.kind.is_wide())) {
                 return Ok(fit_length(values[0].clone(), &ty));
             }
@@ -202,7 +201,7 @@ fn change_case(text: Scalar, to_lower: bool) -> Result<Scalar> {
     }))
 }
 
-/// The units of the character that `units` starts with. A surrogate pair is one character only under `_SC` (SS-SQL-3).
+/// The units of the character that `units` starts with. A surrogate pair is one character only under `_SC`.
 fn character_width(units: &[u16]) -> usize {
     if let [0xD800..=0xDBFF, 0xDC00..=0xDFFF, ..] = units { 2 } else { 1 }
 }

@@ -55,7 +55,7 @@ impl Part {
         Ok(())
     }
 
-    /// How many boundaries of this part lie before an instant (SS-SQL-5).
+    /// How many boundaries of this part lie before an instant.
     fn boundaries(self, ticks: i64) -> i128 {
         match self {
             Self::Clock { nanoseconds, .. } => ticks as i128 * 100 / nanoseconds as i128,

@@ -14,7 +14,7 @@ const DAY_ZERO: &str = "CAST('1900-01-01' AS TIMESTAMP)";
 pub const UTC_CLOCK: &str = "TIMEZONE('UTC', CAST(GETDATE() AS TIMESTAMPTZ))";
 const PRECISE: SqlType = SqlType::DateTime2 { scale: 7 };
 
-/// A TIMESTAMP rounded to 1/300 s, with the milliseconds that SQL Server shows (SS-TYPE-3).
+/// A TIMESTAMP rounded to 1/300 s, with the milliseconds that SQL Server shows.
 pub fn rounded_as_datetime(sql: &str) -> String {
     let second = format!("DATE_TRUNC('second', {sql})");
     format!(
@@ -29,7 +29,7 @@ pub fn has_whole_seconds(moment: &Value) -> bool {
         || (moment.constant.is_some() && !moment.sql.contains('.'))
 }
 
-/// A datetime's .003 and .007 are thirds of a hundredth, which show in a finer type (SS-TYPE-3).
+/// A datetime's .003 and .007 are thirds of a hundredth, which show in a finer type.
 fn in_thirds(value: &Value, to: SqlType) -> Value {
     // A seventh digit is cut off in the target.
     let down = if to.fraction() == Some(7) { 334 } else { 333 };

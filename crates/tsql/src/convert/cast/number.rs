@@ -1,4 +1,4 @@
-//! Conversions to numbers (SS-SQL-8). An explicit cast does not round in Redshift (RS-SQL-10), so each says what it does.
+//! Conversions to numbers. An explicit cast does not round in Redshift (RS-SQL-10), so each says what it does.
 
 use redferry_core::SqlType;
 
@@ -109,7 +109,7 @@ impl Translator<'_> {
             to,
             Conversion { is_implied: false, ..how },
         );
-        // An empty text is 0, but not as a decimal (SS-SQL-2).
+        // An empty text is 0, but not as a decimal.
         let mut branches = match to {
             SqlType::Bit => {
                 format!("WHEN LOWER({text}) = 'true' THEN TRUE WHEN LOWER({text}) IN ('false', '') THEN FALSE ")

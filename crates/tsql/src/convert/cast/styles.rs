@@ -1,4 +1,4 @@
-//! Dates and times as text, by the styles of CONVERT (SS-SQL-15).
+//! Dates and times as text, by the styles of CONVERT.
 
 use redferry_core::SqlType;
 

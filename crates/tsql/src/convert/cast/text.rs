@@ -1,4 +1,4 @@
-//! Conversions to text, which cut it to its length in characters (SS-SQL-8, SS-SQL-9).
+//! Conversions to text, which cut it to its length in characters.
 
 use redferry_core::{Length, SqlType};
 

@@ -1,4 +1,4 @@
-//! Operators, whose meaning depends on the types of their operands (SS-SQL-2, SS-SQL-10).
+//! Operators, whose meaning depends on the types of their operands.
 
 use redferry_core::{Length, SqlType};
 

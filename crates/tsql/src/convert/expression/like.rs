@@ -1,4 +1,4 @@
-//! LIKE, whose patterns have classes in T-SQL and no escape unless one is named (SS-SQL-13).
+//! LIKE, whose patterns have classes in T-SQL and no escape unless one is named.
 
 use super::condition::{side, test};
 use crate::convert::collation::{Letters, Stored, Text};

@@ -54,7 +54,7 @@ impl Translator<'_> {
             }
             ExprKind::Text { value, is_unicode } => Ok(self.text_literal(value, *is_unicode, span)),
             ExprKind::Binary(bytes) => {
-                let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+                let digits = hex::encode(bytes);
                 let length = if bytes.len() > 8000 { Length::Max } else { Length::UpTo(bytes.len().max(1) as u32) };
                 Ok(Value::new(format!("FROM_HEX('{digits}')"), SqlType::Binary(length)).not_null())
             }

@@ -94,7 +94,7 @@ impl Translator<'_> {
                     ("SUM", SqlType::Decimal { scale, .. }) => {
                         of(function, &number, decimal(MAX_PRECISION, scale)).inexact()
                     }
-                    // The average has at least six places, and Redshift's only those of its argument (SS-SQL-4).
+                    // The average has at least six places, and Redshift's only those of its argument.
                     ("AVG", SqlType::Decimal { scale, .. }) => {
                         let wide = self.cast(number, decimal(MAX_PRECISION, scale.max(6)), span)?.exact();
                         of(function, &wide, wide.sql_type)

@@ -104,7 +104,6 @@ fn moment_of(t: &mut Translator, value: &Value, span: Span) -> Result<Value> {
     if value.sql_type == SqlType::Date { Ok(value.clone()) } else { t.timestamp(value, span) }
 }
 
-/// SS-SQL-6.
 fn extract(t: &mut Translator, part: &str, value: &Value, span: Span) -> Result<Value> {
     let moment = moment_of(t, value, span)?;
     let since = |unit: &str, start: &str| {
@@ -174,7 +173,7 @@ fn dateadd(t: &mut Translator, a: &[Value], span: Span) -> Result<Value> {
     }
 }
 
-/// It counts the boundaries between two moments, and a week's is always Sunday (SS-SQL-5).
+/// It counts the boundaries between two moments, and a week's is always Sunday.
 fn datediff(t: &mut Translator, a: &[Value], sql_type: SqlType, span: Span) -> Result<Value> {
     let mut in_utc = |value: &Value| match value.sql_type {
         SqlType::DateTimeOffset { .. } => Ok(value.then(format!("TIMEZONE('UTC', {value})"), SqlType::DateTime)),

@@ -82,7 +82,7 @@ impl Translator<'_> {
     }
 }
 
-/// It has the type and the length of its first argument (SS-SQL-7).
+/// It has the type and the length of its first argument.
 fn isnull(t: &mut Translator, a: &[Value], span: Span) -> Result<Value> {
     t.coalesce(a.to_vec(), a[usize::from(a[0].is_bare_null())].sql_type, span)
 }

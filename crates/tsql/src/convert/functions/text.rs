@@ -41,7 +41,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 impl Translator<'_> {
-    /// Texts joined end to end, with NULL as empty (SS-SQL-1).
+    /// Texts joined end to end, with NULL as empty.
     pub fn concat(&mut self, parts: Vec<Value>, span: Span) -> Result<Value> {
         let mut texts = Vec::new();
         for part in parts.into_iter().filter(|part| !part.is_null()) {
@@ -69,7 +69,6 @@ fn mapped(t: &mut Translator, function: &str, value: &Value, span: Span) -> Resu
     Ok(mapped)
 }
 
-/// SS-SQL-3.
 fn len(t: &mut Translator, a: &[Value], span: Span) -> Result<Value> {
     let text =
         if let SqlType::Binary(_) = a[0].sql_type { a[0].clone() } else { t.unpadded(a[0].clone(), span)?.trimmed() };

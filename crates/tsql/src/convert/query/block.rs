@@ -67,7 +67,7 @@ pub struct Sort {
 }
 
 impl Sort {
-    /// NULL sorts first in SQL Server (SS-SQL-11).
+    /// NULL sorts first in SQL Server.
     pub fn clause(sorts: &[Self]) -> String {
         let write = |sort: &Self| match (sort.is_descending, sort.value.nullable) {
             (false, false) => sort.value.sql.clone(),

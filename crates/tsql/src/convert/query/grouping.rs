@@ -1,5 +1,5 @@
 //! GROUP BY and DISTINCT. Where the target would tell texts apart that the source does not, rows are grouped by a folded
-//! key, and show one of the group's spellings (SS-SQL-12).
+//! key, and show one of the group's spellings.
 
 use super::block::Block;
 use super::selecting::Group;

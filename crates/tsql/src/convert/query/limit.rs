@@ -1,4 +1,4 @@
-//! TOP and OFFSET (SS-SQL-14). LIMIT serves for a constant count of a whole query, and ranks serve for the rest.
+//! TOP and OFFSET. LIMIT serves for a constant count of a whole query, and ranks serve for the rest.
 
 use redferry_core::SqlType;
 
