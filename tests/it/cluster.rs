@@ -44,18 +44,20 @@ fn figures(run: &Run) -> Value {
 fn an_executor_that_is_killed_costs_only_its_running_shard() {
     let (server, alone, work) = (TdsServer::start(&orders(1200)), Workdir::new(), Workdir::new());
     let expected = figures(&alone.migrate(&server.url(), &["--shard-rows", "100"]).exits(0));
-    let one_slot = ["--slots", "1"];
+    let exports =
+        || server.statements().iter().filter(|sql| sql.contains("[note]") && !sql.contains("HASHBYTES")).count();
+    let (of_one_process, one_slot) = (exports(), ["--slots", "1"]);
     let mut cluster = Cluster::start(&work).with_executor(&work, &one_slot).with_executor(&work, &one_slot);
     let stalls = [5, 6].map(|nth| server.inject(Fault::stall_after(50).matching("[note]").nth(nth)));
     let flags = ["--shard-rows", "100", "--cluster", &cluster.address, "--allow-source-changes", "--json"];
-    let (sent_before, child) = (server.rows_sent(), work.spawn(&[&["migrate", &server.url()], &flags[..]].concat()));
+    let child = work.spawn(&[&["migrate", &server.url()], &flags[..]].concat());
     // Each executor has one slot, so each is now in the middle of a shard.
     stalls.iter().for_each(|stall| stall.wait_until_fired());
     cluster.executors.pop();
     stalls.iter().for_each(|stall| stall.release());
     assert_eq!(figures(&Run::of(child).exits(0)), expected);
     assert_eq!(work.rows("dbo/orders"), alone.rows("dbo/orders"));
-    assert!(server.rows_sent() - sent_before < 1200 + 400, "no finished shard is read again");
+    assert_eq!(exports() - of_one_process, of_one_process + 1, "only the lost shard is read again");
     assert_eq!(figures(&cluster.run(&work, &["verify", "--source", &server.url(), "--json"]).exits(0)), expected);
 }
 

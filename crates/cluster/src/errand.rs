@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::internal_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{exec_err, internal_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
@@ -15,9 +15,10 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties,
 };
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use redferry_core::Error;
+use tokio_util::sync::CancellationToken;
 
 use crate::Performer;
 
@@ -29,6 +30,8 @@ pub struct ErrandExec {
     pub errand: Vec<u8>,
     /// Only in an executor.
     pub performer: Option<Arc<dyn Performer>>,
+    /// Ends the rows with an error.
+    pub cancelled: CancellationToken,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -40,7 +43,13 @@ impl ErrandExec {
     pub fn new(errand: Vec<u8>, schema: SchemaRef) -> Self {
         let (columns, one) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(1));
         let properties = Arc::new(PlanProperties::new(columns, one, EmissionType::Incremental, Boundedness::Bounded));
-        Self { errand, performer: None, properties, metrics: ExecutionPlanMetricsSet::new() }
+        Self {
+            errand,
+            performer: None,
+            cancelled: CancellationToken::new(),
+            properties,
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
     }
 }
 
@@ -93,6 +102,11 @@ impl ExecutionPlan for ErrandExec {
         let notify =
             move |line: &str| MetricBuilder::new(&metrics).counter(format!("{}{line}", Self::NOTICE_MARK), 0).add(1);
         let rows = performer.perform(&self.errand, self.schema(), Arc::new(notify));
+        let next = |(mut rows, cancelled): (SendableRecordBatchStream, CancellationToken)| async move {
+            let Some(batch) = cancelled.run_until_cancelled(rows.next()).await else { return exec_err!("cancelled") };
+            Ok(batch.transpose()?.map(|batch| (batch, (rows, cancelled))))
+        };
+        let rows = stream::try_unfold((rows, self.cancelled.clone()), next);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.map_err(as_text))))
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ballista_core::client::BallistaClient;
 use ballista_core::serde::protobuf::execute_query_params::Query;
@@ -10,7 +10,8 @@ use ballista_core::serde::protobuf::job_status::Status;
 use ballista_core::serde::protobuf::operator_metric::Metric;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use ballista_core::serde::protobuf::{
-    CancelJobParams, CleanJobDataParams, ExecuteQueryParams, GetJobMetricsParams, KeyValuePair, PartitionLocation,
+    CancelJobParams, CleanJobDataParams, ExecuteQueryParams, GetJobMetricsParams, GetJobStatusParams, KeyValuePair,
+    PartitionLocation, execute_query_result,
 };
 use ballista_core::utils::create_grpc_client_connection;
 use ballista_core::version::insert_version_header;
@@ -24,7 +25,7 @@ use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::{StreamExt, TryStreamExt, stream};
 use redferry_core::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tonic::transport::Channel;
@@ -36,6 +37,9 @@ use crate::{ErrandExec, Notify, carried_error};
 /// One batch must fit, and a single value may be as large as Redshift's longest.
 pub(super) const MESSAGE_BYTES: usize = 1 << 30;
 const LAST_WORD: Duration = Duration::from_secs(1);
+const SHORTEST_POLL: Duration = Duration::from_millis(5);
+const LONGEST_POLL: Duration = Duration::from_millis(500);
+const LONGEST_UNKNOWN: Duration = Duration::from_secs(30);
 /// How Ballista tells a fault of a plan's own, such as a failed cast, from one of the cluster.
 const OF_THE_PLAN: &str = "runtime execution error: ";
 
@@ -112,16 +116,23 @@ impl Link {
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, stream::iter(outputs).then(fetch).try_flatten())))
     }
 
+    /// It polls, because a scheduler that pushes tells a job's id only at its end, too late to cancel it.
     async fn complete(&self, job: ExecuteQueryParams, submitted: &mut Submitted) -> Result<Vec<PartitionLocation>> {
         let mut request = tonic::Request::new(job);
         insert_version_header(request.metadata_mut());
         let refused = |status: tonic::Status| self.lost(status.message());
-        let mut news = submitted.scheduler.execute_query_push(request).await.map_err(refused)?.into_inner();
-        while let Some(news) = news.try_next().await.map_err(refused)? {
-            let Some(job) = news.status else { continue };
-            submitted.job_id = Some(job.job_id);
-            submitted.has_ended = matches!(job.status, Some(Status::Successful(_) | Status::Failed(_)));
-            match job.status {
+        let job_id = match submitted.scheduler.execute_query(request).await.map_err(refused)?.into_inner().result {
+            Some(execute_query_result::Result::Success(accepted)) => accepted.job_id,
+            refusal => return Err(Error::internal(format!("the scheduler refuses a job: {refusal:?}"))),
+        };
+        submitted.job_id = Some(job_id.clone());
+        let started = Instant::now();
+        loop {
+            sleep((started.elapsed() / 20).clamp(SHORTEST_POLL, LONGEST_POLL)).await;
+            let news = submitted.scheduler.get_job_status(GetJobStatusParams { job_id: job_id.clone() }).await;
+            let status = news.map_err(refused)?.into_inner().status.and_then(|job| job.status);
+            submitted.has_ended = matches!(status, Some(Status::Successful(_) | Status::Failed(_)));
+            match status {
                 Some(Status::Successful(ended)) => return Ok(ended.partition_location),
                 Some(Status::Failed(failed)) => {
                     let of_plan = || failed.error.split_once(OF_THE_PLAN).map(|(_, cause)| Error::usage(cause.trim()));
@@ -129,10 +140,12 @@ impl Link {
                         .or_else(of_plan)
                         .unwrap_or_else(|| self.lost(&failed.error)));
                 }
-                _ => {}
+                Some(_) => {}
+                // A job is unknown for a moment after it was accepted.
+                None if started.elapsed() < LONGEST_UNKNOWN => {}
+                None => return Err(self.lost("the scheduler has forgotten a job")),
             }
         }
-        Err(self.lost("the scheduler has stopped"))
     }
 
     async fn pass_on_notices(&self, job_id: String) -> Result<()> {

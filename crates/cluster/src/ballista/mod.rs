@@ -1,5 +1,6 @@
 //! Everything that names Ballista.
 
+mod cancelling;
 mod codec;
 mod link;
 mod services;

@@ -13,6 +13,7 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use redferry_core::{Error, Result};
 use tokio::net::TcpListener;
 
+use super::cancelling::CancellingEngine;
 use super::codec::Codec;
 use super::host_and_port;
 use super::link::MESSAGE_BYTES;
@@ -95,6 +96,7 @@ pub async fn run_executor(
         work_dir: Some(scratch.path().display().to_string()),
         executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
         grpc_max_encoding_message_size: MESSAGE_BYTES as u32,
+        override_execution_engine: Some(Arc::new(CancellingEngine)),
         override_function_registry: Some(codec.functions.clone()),
         override_physical_codec: Some(codec),
         ..ExecutorProcessConfig::default()
