@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from measuring import Bench, Cost, print_table, run, run_until, serving
+from measuring import Bench, Command, Cost, print_table, run, run_until, serving
 from peers import EXPORTERS
 
 TABLES = ["sales", "prescriptions"]
@@ -22,14 +22,18 @@ def ask(bench: Bench, query: str) -> list[dict[str, object]]:
     return list(json.loads(answer))
 
 
-def exports(bench: Bench, url: str, table: str) -> Path:
-    """Returns the file that redferry wrote."""
+def copy(bench: Bench, url: str, table: str, file: Path) -> Command:
+    return bench.redferry(
+        "sql", "--source", url, f"COPY (SELECT * FROM source_query('SELECT * FROM {table}')) TO '{file}'"
+    )
+
+
+def exports(bench: Bench, url: str, table: str) -> None:
     files = {name: bench.scratch / f"{table}-{number}.parquet" for number, name in enumerate([*EXPORTERS, COPY])}
     work: dict[str, Callable[[Path], Cost]] = {
         name: partial(run, [*PEERS, "export", name, url, table, files[name]]) for name in EXPORTERS
     }
-    copy = f"COPY (SELECT * FROM source_query('SELECT * FROM {table}')) TO '{files[COPY]}'"
-    work[COPY] = partial(run, bench.redferry("sql", "--source", url, copy))
+    work[COPY] = partial(run, copy(bench, url, table, files[COPY]))
     # As one shard, of which nothing is loaded before all of it is staged and equal to the source's checksum.
     migrate = bench.redferry("migrate", url, "--tables", table, "--shard-rows", str(2 * bench.rows))
     work[STAGED] = partial(
@@ -46,15 +50,15 @@ def exports(bench: Bench, url: str, table: str) -> Path:
         for name, it in costs.items()
     ]
     print_table([f"`{table}`", "Rows per CPU-second", "Times the fastest peer", "Bytes a row"], rows)
-    return files[COPY]
 
 
-def checksums(bench: Bench, table: str, file: Path) -> list[str]:
+def checksum(bench: Bench, url: str, table: str) -> list[str]:
     folder = bench.scratch / table
     folder.mkdir()
-    for number in range(COPIES):
-        (folder / f"{number}.parquet").hardlink_to(file)
-    attach = f"ATTACH '{folder}/*.parquet' AS f; "
+    run(copy(bench, url, table, folder / "0.parquet"), folder)
+    for number in range(1, COPIES):
+        (folder / f"{number}.parquet").hardlink_to(folder / "0.parquet")
+    attach = f"ATTACH '{folder}' AS f; "
     columns = ", ".join(f'"{name}"' for name in ask(bench, attach + "SELECT * FROM f LIMIT 1")[0])
     query = f"{attach}SELECT count(*), sum(CAST(row_hash({columns}) AS DECIMAL(20))) FROM f"
     own, other = bench.redferry("sql", query), [*PEERS, "checksum", f"{folder}/*.parquet"]
@@ -63,8 +67,17 @@ def checksums(bench: Bench, table: str, file: Path) -> list[str]:
     return [f"`{table}`", *(f"{speed:,.0f}" for speed in speeds), f"{speeds[0] / speeds[1]:.2f}"]
 
 
+def server(bench: Bench) -> Command:
+    return [bench.programs / "redferry-benches", "--serve", str(bench.rows)]
+
+
 def peers(bench: Bench) -> None:
-    with serving([bench.programs / "redferry-benches", "--serve", str(bench.rows)]) as url:
-        files = {table: exports(bench, url, table) for table in TABLES}
-    header = ["Checksum of", "redferry, rows per CPU-second", "DuckDB", "Ratio"]
-    print_table(header, [checksums(bench, table, file) for table, file in files.items()])
+    with serving(server(bench)) as url:
+        for table in TABLES:
+            exports(bench, url, table)
+
+
+def checksums(bench: Bench) -> None:
+    with serving(server(bench)) as url:
+        rows = [checksum(bench, url, table) for table in TABLES]
+    print_table(["Checksum of", "redferry, rows per CPU-second", "DuckDB", "Ratio"], rows)

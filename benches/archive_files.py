@@ -39,11 +39,17 @@ def generate(path: Path, rows: int) -> None:
     plain.unlink()
 
 
+def begin(folder: Path) -> None:
+    """Neither program should wait for the disk to take what the other has left unwritten."""
+    folder.mkdir()
+    os.sync()
+
+
 def with_redferry(binary: Path, text: Path, folder: Path, partition: str) -> tuple[float, int]:
     """Seconds, and the peak of memory in megabytes."""
     columns = ", ".join(f'"{name}" {kind}' for name, kind in COLUMNS.items())
     arguments = ["--columns", columns, "--into", "cold.logs", "--partition-by", f"{partition} AS part"]
-    folder.mkdir()
+    begin(folder)
     started = time.monotonic()
     command = [str(binary), "archive", str(text), *arguments, "--location", "lake"]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -54,7 +60,7 @@ def with_redferry(binary: Path, text: Path, folder: Path, partition: str) -> tup
 
 
 def with_duckdb(text: Path, folder: Path) -> float:
-    folder.mkdir()
+    begin(folder)
     started = time.monotonic()
     with duckdb.connect(config={"threads": CORES}) as connection:
         connection.execute("SET enable_progress_bar = false")

@@ -45,6 +45,8 @@ class Bench:
         costs: dict[str, list[Cost]] = {name: [] for name in work}
         for _ in range(self.rounds):
             for name, once in work.items():
+                # No run should wait for the disk to take what the one before has left unwritten.
+                os.sync()
                 with self.folder() as folder:
                     costs[name].append(once(folder))
         return {

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import scaling
-from against_peers import peers
+from against_peers import checksums, peers
 from measuring import Bench
 
 HERE = Path(__file__).resolve().parent
@@ -26,6 +26,7 @@ def archive(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], object]] = {
     "peers": peers,
+    "checksums": checksums,
     "steps": program("redferry-benches"),
     "cores": scaling.cores,
     "rows": scaling.rows,
