@@ -80,7 +80,7 @@ export function drawShards(canvas, shards) {
 
 export function drawChart(canvas, samples) {
   const { pen, width, height, colour } = begin(canvas);
-  const [left, right, top, bottom] = [46, width - 30, 10, height - 22];
+  const [left, right, top, bottom] = [54, width - 30, 10, height - 22];
   const mostRows = Math.max(2, ...samples.map((sample) => sample.rows_per_second));
   const mostReads = 2 * Math.ceil(Math.max(1, ...samples.flatMap((it) => [it.allowed, it.reading])) / 2);
   for (const share of [0, 0.5, 1]) {
