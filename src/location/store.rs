@@ -1,18 +1,23 @@
 //! An opened folder or bucket, and the faults of its requests.
 
 use std::error::Error as StdError;
+use std::fs::File;
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use futures::TryStreamExt;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::{GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt};
 use redferry_core::{Error, ErrorKind, Result, Retries};
 
 use super::{Bucket, causes};
 use crate::stored::storage_fault;
 
 const FILE_ORIGIN: &str = "file://";
+const CHUNK_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Store {
@@ -45,7 +50,7 @@ impl Store {
         if let Some(object_store::Error::NotFound { .. }) = causes(error).find_map(|cause| cause.downcast_ref()) {
             return Error::damaged(format!("{place} is missing"));
         }
-        let innermost = causes(error).filter_map(|cause| cause.downcast_ref::<std::io::Error>()).last();
+        let innermost = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
         innermost.map_or_else(
             || Error::new(ErrorKind::Storage, format!("{place}: {error}")),
             |error| storage_fault(&place, error),
@@ -81,6 +86,18 @@ impl Store {
         self.attempt(path, || self.objects.head(path)).await
     }
 
+    pub(crate) async fn stream(&self, path: &Path) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let contents = self.attempt(path, || self.objects.get(path)).await?;
+        let (store, path) = (self.clone(), path.clone());
+        Ok(match contents.payload {
+            GetResultPayload::Stream(chunks) => chunks.map_err(move |error| store.fault(&path, &error)).boxed(),
+            // object_store would change threads for every 8 KB, and on busy cores each change is a wait.
+            GetResultPayload::File(file, _) => {
+                stream::try_unfold(file, next_chunk).map_err(move |error| store.fault(&path, &error)).boxed()
+            }
+        })
+    }
+
     /// Every file below `folder`.
     pub(crate) async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
         self.attempt(folder, || self.objects.list(Some(folder)).try_collect()).await
@@ -97,6 +114,15 @@ impl Store {
             other => other,
         }
     }
+}
+
+async fn next_chunk(file: File) -> io::Result<Option<(Bytes, File)>> {
+    let read = move || {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        let length = (&file).take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
+        Ok((length > 0).then(|| (chunk.into(), file)))
+    };
+    tokio::task::spawn_blocking(read).await?
 }
 
 /// Some Parquet files in one store.

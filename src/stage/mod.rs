@@ -220,8 +220,6 @@ impl StagedTable {
     }
 
     pub(crate) async fn read(&self, file: &StagedFile) -> Result<BoxStream<'static, Result<Bytes>>> {
-        let (store, path) = (self.store.clone(), self.path(&file.path));
-        let contents = store.attempt(&path, || store.objects.get(&path)).await?;
-        Ok(contents.into_stream().map_err(move |error| store.fault(&path, &error)).boxed())
+        self.store.stream(&self.path(&file.path)).await
     }
 }

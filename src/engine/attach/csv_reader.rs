@@ -12,7 +12,6 @@ use datafusion::arrow::error::ArrowError;
 use encoding_rs::{DecoderResult, Encoding};
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use redferry_core::{Error, Result};
 
@@ -62,7 +61,7 @@ impl CsvOptions {
 struct Text {
     store: Store,
     path: Path,
-    chunks: BoxStream<'static, object_store::Result<Bytes>>,
+    chunks: BoxStream<'static, Result<Bytes>>,
     decoder: encoding_rs::Decoder,
     has_ended: bool,
 }
@@ -77,7 +76,7 @@ impl Text {
         if self.has_ended {
             return Ok(None);
         }
-        let chunk = self.chunks.next().await.transpose().map_err(|error| self.store.fault(&self.path, &error))?;
+        let chunk = self.chunks.next().await.transpose()?;
         self.has_ended = chunk.is_none();
         let bytes = chunk.unwrap_or_default();
         let room = self.decoder.max_utf8_buffer_length_without_replacement(bytes.len());
@@ -100,7 +99,7 @@ pub(super) struct CsvReader {
 
 impl CsvReader {
     pub(super) async fn open(store: &Store, path: &Path, options: &CsvOptions) -> Result<Self> {
-        let chunks = store.attempt(path, || store.objects.get(path)).await?.into_stream();
+        let chunks = store.stream(path).await?;
         let decoder = options.encoding.unwrap_or(encoding_rs::UTF_8).new_decoder();
         let mut text = Text { store: store.clone(), path: path.clone(), chunks, decoder, has_ended: false };
         let mut head = String::new();
