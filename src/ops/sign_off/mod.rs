@@ -106,15 +106,10 @@ fn hide_values(document: &mut Document) {
 }
 
 fn in_words(gate: &Gate, rolled_back_at: Option<&str>) -> String {
+    let times = gate.rounds.last().zip(rolled_back_at);
+    let is_undone = times.is_some_and(|(round, time)| past::is_not_before(time, &round.started_at));
     let state = match gate {
-        _ if gate
-            .rounds
-            .last()
-            .zip(rolled_back_at)
-            .is_some_and(|(round, time)| time.get(..19) >= round.started_at.get(..19)) =>
-        {
-            "tables were rolled back during or after the last round"
-        }
+        _ if is_undone => "tables were rolled back during or after the last round",
         Gate { is_complete: true, .. } => "complete",
         Gate { is_open: true, .. } => "the gate is open",
         _ => "the gate is closed",

@@ -96,10 +96,14 @@ impl Past {
     }
 
     pub(super) fn compare(&mut self, time: &str, comparison: Comparison) {
-        // A round of the dual run has its time to the second.
-        let second = |time: &str| time.get(..19).map(String::from);
-        if self.comparisons.get(&comparison.name).is_none_or(|(earlier, _)| second(earlier) <= second(time)) {
+        if self.comparisons.get(&comparison.name).is_none_or(|(earlier, _)| is_not_before(time, earlier)) {
             self.comparisons.insert(comparison.name.clone(), (time.into(), comparison));
         }
     }
+}
+
+/// To the second, since a round of the dual run has no finer time.
+pub(super) fn is_not_before(time: &str, other: &str) -> bool {
+    const SECONDS_END: usize = "2000-01-01T00:00:00".len();
+    time.get(..SECONDS_END) >= other.get(..SECONDS_END)
 }
