@@ -26,6 +26,11 @@ use crate::target::Target;
 static SCHEMA: LazyLock<SchemaRef> =
     LazyLock::new(|| Arc::new(Schema::new(vec![Field::new("receipt", DataType::Utf8, false)])));
 
+/// How many files this process copies and sums at once. The spare two keep the cores busy while others wait for the disk.
+pub(crate) fn files_at_once() -> usize {
+    cores() + 2
+}
+
 struct Load {
     shadow: Arc<Shadow>,
     ready: Mutex<Receiver<Receipt>>,
@@ -38,7 +43,7 @@ impl Shadow {
     pub(crate) async fn fill(self: &Arc<Self>, ready: Receiver<Receipt>) -> Result<()> {
         self.open().await?;
         let (grouping, loads_at_once) = match self.target {
-            Target::Local(_) => (Grouping::ONE_BY_ONE, cores()),
+            Target::Local(_) => (Grouping::ONE_BY_ONE, files_at_once()),
             // COPYs into one table would only queue.
             Target::Redshift(_) => (Grouping::FOR_COPY, 1),
         };

@@ -38,6 +38,7 @@ pub(crate) use cluster::{Cluster, Executor};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::prelude::{SessionConfig, SessionContext};
+pub(crate) use load::files_at_once;
 pub(crate) use local_view::check_view;
 pub(crate) use nodes::node;
 pub(crate) use pushdown::{Reads, Unloading};

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::Scope;
 use super::places::Places;
-use crate::engine::{self, Cluster, checksum_files, whole_sum};
+use crate::engine::{self, Cluster, checksum_files, files_at_once, whole_sum};
 use crate::location::FileSet;
 use crate::source::cores;
 use crate::stage::Stage;
@@ -58,7 +58,7 @@ impl Site {
             archives,
             context: engine::shard_context()?,
             standings: standings.into_iter().map(|standing| (standing.history.target.clone(), standing)).collect(),
-            file_reads: Arc::new(Semaphore::new(cores())),
+            file_reads: Arc::new(Semaphore::new(files_at_once())),
             remaps: Remaps::read(&scope.settings.state)?,
             cluster: scope.cluster(places).await?,
             remote_reads: Semaphore::new(scope.settings.connections),
