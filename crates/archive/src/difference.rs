@@ -2,17 +2,29 @@
 
 use std::collections::HashMap;
 
-use redferry_core::{Error, ErrorKind, Result};
+use redferry_core::{Checksum, Error, ErrorKind, Result};
 
 use crate::files::check_part;
 use crate::spool::Pile;
-use crate::{Archive, Lake, Part, Standing, Value, total};
+use crate::{Archive, Lake, Layout, Part, Standing, Value, total};
 
 /// How often the archive holds each row of the origin already, by its hash.
 #[derive(Default)]
 pub(crate) struct Held(HashMap<u64, u64>);
 
 impl Held {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The checksum of the origin's rows that are not held, given that of them all.
+    pub(crate) fn rest_of(&self, all: Checksum) -> Checksum {
+        self.0.iter().fold(all, |rest, (&hash, &count)| Checksum {
+            rows: rest.rows - count,
+            sum: rest.sum - i128::from(hash) * i128::from(count),
+        })
+    }
+
     /// Whether the row is new. If not, it uses up one that is held.
     pub(crate) fn lacks(&mut self, hash: u64) -> bool {
         match self.0.get_mut(&hash) {
@@ -95,8 +107,8 @@ impl Sides<'_> {
                 hashes.iter().for_each(|&hash| *unmatched.0.entry(hash).or_default() += 1);
             })?;
         }
-        for piece in self.pile.read() {
-            for &hash in piece?.1.values().iter().filter(|&&hash| !unmatched.lacks(hash)) {
+        for piece in self.pile.read(&self.archive.layout) {
+            for hash in Layout::hashes(&piece?)?.into_iter().filter(|&hash| !unmatched.lacks(hash)) {
                 *matched.0.entry(hash).or_default() += 1;
             }
         }

@@ -32,15 +32,14 @@ impl<'a> PartWriter<'a> {
         Self { archive, lake, compression: codec, open: None, part }
     }
 
-    pub(crate) fn write(&mut self, columns: &[ArrayRef], hashes: &[u64]) -> Result<()> {
-        if hashes.is_empty() {
+    pub(crate) fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        if columns.iter().all(|values| values.is_empty()) {
             return Ok(());
         }
         let layout = &self.archive.layout;
         let start = || (ParquetEncoder::new(layout.file_schema(), self.compression).for_scans(), Vec::new());
         let (encoder, pieces) = self.open.get_or_insert_with(start);
         pieces.extend(encoder.write(&layout.to_file(columns, self.part.batch)?)?);
-        self.part.sum += Checksum::of(hashes);
         let sizes = columns.iter().flat_map(|values| values.to_data().get_slice_memory_size());
         self.part.plain_bytes += sizes.sum::<usize>() as u64;
         if size(pieces) >= FILE_BYTES { self.close() } else { Ok(()) }
@@ -54,9 +53,10 @@ impl<'a> PartWriter<'a> {
         self.lake.put(&path, pieces)
     }
 
-    /// The part, once its files have been read back. There is none if no row was written.
-    pub(crate) fn finish(mut self) -> Result<Option<Part>> {
+    /// The part, once its files have been read back and gave `expected`. There is none if that has no rows.
+    pub(crate) fn finish(mut self, expected: Checksum) -> Result<Option<Part>> {
         self.close()?;
+        self.part.sum = expected;
         check_part(self.archive, self.lake, &self.part, |_| {})?;
         Ok(Some(self.part).filter(|part| part.sum.rows > 0))
     }

@@ -10,6 +10,7 @@ mod job;
 mod keeper;
 mod lake;
 mod layout;
+mod packing;
 mod partition;
 mod record;
 mod sift;

@@ -9,25 +9,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Int64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array};
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{ArrowError, DataType};
-use arrow_select::interleave::interleave_record_batch;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_schema::DataType;
 use redferry_columns::loaded_type;
 use redferry_core::{Checksum, Error, Result};
 
 use crate::lake::io_fault;
 use crate::layout::cast;
+use crate::packing::{Dealt, Packing};
 use crate::record::BATCHES_OF_A_RUN;
 use crate::{Layout, Value};
 
-/// Rows are gathered from all over it, which is slow beyond the processor's cache.
+/// Rows are packed fastest while they are in the processor's cache.
 const LEAST_BUFFER_BYTES: usize = 12 << 20;
 /// With many partitions it grows, so that their pieces stay worth writing.
 const PIECE_BYTES: usize = 16 << 10;
-const MOST_BUFFER_BYTES: usize = 48 << 20;
+const MOST_BUFFER_BYTES: usize = 32 << 20;
 /// Partitions that are found without hashing. It is prime, since times are multiples of round numbers.
 const RECENT: usize = 509;
 const PIECE_ROWS: usize = 32_768;
@@ -36,11 +34,36 @@ const PIECE_ROWS: usize = 32_768;
 #[derive(Default)]
 pub(crate) struct Pile {
     pub(crate) sum: Checksum,
-    pieces: Vec<(Arc<File>, Range<u64>)>,
+    pieces: Vec<Piece>,
 }
 
-/// The batch and the row of each of a partition's rows that are not on disk yet.
-type Buffered = Vec<(u32, u32)>;
+/// What one flush wrote.
+struct Run {
+    file: Arc<File>,
+    packing: Packing,
+}
+
+struct Piece {
+    run: Arc<Run>,
+    place: Range<u64>,
+    rows: usize,
+}
+
+impl Piece {
+    fn read(&self, types: &[DataType]) -> Result<Vec<ArrayRef>> {
+        let mut bytes = vec![0_u8; (self.place.end - self.place.start) as usize];
+        let read = self.run.file.read_exact_at(&mut bytes, self.place.start).map_err(Into::into);
+        read.and_then(|()| self.run.packing.unpack(&bytes.into(), self.rows, types))
+            .map_err(|cause| Error::damaged(format!("a temporary file is damaged: {cause}")))
+    }
+}
+
+struct Partition {
+    value: Value,
+    pile: Pile,
+    /// The piece that takes its next row.
+    open: Option<usize>,
+}
 
 pub(crate) type Piles = BTreeMap<Value, Pile>;
 
@@ -50,19 +73,10 @@ impl Pile {
         self.pieces.extend(other.pieces);
     }
 
-    /// Some rows at a time, in the hot table's types, with their hashes.
-    pub(crate) fn read(&self) -> impl Iterator<Item = Result<(RecordBatch, UInt64Array)>> {
-        self.pieces.iter().map(|(file, range)| {
-            let read = || {
-                let mut bytes = vec![0_u8; (range.end - range.start) as usize];
-                file.read_exact_at(&mut bytes, range.start)?;
-                let batch = StreamDecoder::new().decode(&mut bytes.into())?;
-                batch.ok_or_else(|| ArrowError::IpcError("it is empty".into()))
-            };
-            let mut rows = read().map_err(|cause| Error::damaged(format!("a temporary file is damaged: {cause}")))?;
-            let hashes = rows.remove_column(rows.num_columns() - 1);
-            Ok((rows, hashes.as_primitive::<UInt64Type>().clone()))
-        })
+    /// Some rows at a time, in the hot table's types.
+    pub(crate) fn read(&self, layout: &Layout) -> impl Iterator<Item = Result<Vec<ArrayRef>>> {
+        let types: Vec<_> = layout.fields.iter().map(|field| loaded_type(field.target_type)).collect();
+        self.pieces.iter().map(move |piece| piece.read(&types))
     }
 }
 
@@ -72,9 +86,12 @@ pub(crate) struct Spool {
     folder: PathBuf,
     file: Arc<File>,
     written: u64,
-    batches: Vec<RecordBatch>,
+    batches: Vec<Dealt>,
     buffered_bytes: usize,
-    partitions: Vec<(Value, Pile, Buffered)>,
+    /// The partition and the rows of each piece that is not on disk yet.
+    pieces: Vec<(usize, usize)>,
+    packed: Vec<u8>,
+    partitions: Vec<Partition>,
     by_number: HashMap<Option<i64>, usize>,
     by_text: HashMap<Value, usize>,
 }
@@ -89,6 +106,8 @@ impl Spool {
             written: 0,
             batches: Vec::new(),
             buffered_bytes: 0,
+            pieces: Vec::new(),
+            packed: Vec::new(),
             partitions: Vec::new(),
             by_number: HashMap::new(),
             by_text: HashMap::new(),
@@ -97,21 +116,27 @@ impl Spool {
 
     /// The batch has the table's columns, and then the partition's.
     pub(crate) fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut columns = Layout::fitted(&self.layout.fields, batch.columns())?;
+        let columns = Layout::fitted(&self.layout.fields, batch.columns())?;
         let keys = cast(batch.column(columns.len()), &loaded_type(self.layout.key.target_type))?;
-        let hashes = Layout::hashes(&columns)?;
-        for (row, (partition, &hash)) in self.partitions_of(&keys)?.into_iter().zip(&hashes).enumerate() {
-            let (_, pile, rows) = &mut self.partitions[partition];
-            pile.sum += Checksum { rows: 1, sum: hash.into() };
-            rows.push((self.batches.len() as u32, row as u32));
-        }
-        columns.push(Arc::new(UInt64Array::from(hashes)));
-        let named = columns.into_iter().enumerate().map(|(at, values)| (at.to_string(), values, true));
-        let batch = RecordBatch::try_from_iter_with_nullable(named).map_err(Error::internal)?;
-        self.buffered_bytes += batch.get_array_memory_size();
-        self.batches.push(batch);
+        let rows = self.partitions_of(&keys)?.into_iter().zip(Layout::hashes(&columns)?);
+        let pieces: Vec<_> = rows.map(|(partition, hash)| self.deal(partition, hash)).collect();
+        self.buffered_bytes +=
+            size_of_val(pieces.as_slice()) + columns.iter().map(Array::get_array_memory_size).sum::<usize>();
+        self.batches.push(Dealt { columns: columns.iter().map(Array::to_data).collect(), pieces });
         let room = (self.partitions.len() * PIECE_BYTES).clamp(LEAST_BUFFER_BYTES, MOST_BUFFER_BYTES);
         if self.buffered_bytes >= room { self.flush() } else { Ok(()) }
+    }
+
+    /// Counts a row, and gives its piece.
+    fn deal(&mut self, partition: usize, hash: u64) -> u32 {
+        let Partition { pile, open, .. } = &mut self.partitions[partition];
+        pile.sum += Checksum { rows: 1, sum: hash.into() };
+        let piece = open.filter(|&piece| self.pieces[piece].1 < PIECE_ROWS).unwrap_or_else(|| {
+            self.pieces.push((partition, 0));
+            *open.insert(self.pieces.len() - 1)
+        });
+        self.pieces[piece].1 += 1;
+        piece as u32
     }
 
     /// Only the first row of a partition has its value turned into text, where the value is a number underneath.
@@ -120,7 +145,8 @@ impl Spool {
             return (0..keys.len()).map(|row| self.partition_of(keys, row)).collect();
         }
         let (numbers, mut recent) = (cast(keys, &DataType::Int64)?, [None; RECENT]);
-        let find = |(row, number): (usize, Option<i64>)| {
+        let mut partitions = Vec::with_capacity(keys.len());
+        for (row, number) in numbers.as_primitive::<Int64Type>().iter().enumerate() {
             let last = &mut recent[number.unwrap_or(0) as usize % RECENT];
             let known = last.filter(|(of, _)| *of == number).map(|(_, partition)| partition);
             let partition = match known.or_else(|| self.by_number.get(&number).copied()) {
@@ -128,9 +154,9 @@ impl Spool {
                 None => self.partition_of(keys, row).inspect(|&new| _ = self.by_number.insert(number, new))?,
             };
             *last = Some((number, partition));
-            Ok(partition)
-        };
-        numbers.as_primitive::<Int64Type>().iter().enumerate().map(find).collect()
+            partitions.push(partition);
+        }
+        Ok(partitions)
     }
 
     fn partition_of(&mut self, keys: &dyn Array, row: usize) -> Result<usize> {
@@ -140,35 +166,29 @@ impl Spool {
         }
         check_partitions(self.partitions.len() + 1)?;
         self.by_text.insert(value.clone(), self.partitions.len());
-        self.partitions.push((value, Pile::default(), Vec::new()));
+        self.partitions.push(Partition { value, pile: Pile::default(), open: None });
         Ok(self.partitions.len() - 1)
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (batches, mut bytes) = (std::mem::take(&mut self.batches), Vec::new());
-        let batches: Vec<_> = batches.iter().collect();
-        for (_, pile, rows) in &mut self.partitions {
-            for rows in std::mem::take(rows).chunks(PIECE_ROWS) {
-                let rows: Vec<_> = rows.iter().map(|&(batch, row)| (batch as usize, row as usize)).collect();
-                bytes.clear();
-                let mut encode = || {
-                    let piece = interleave_record_batch(&batches, &rows)?;
-                    let mut writer = StreamWriter::try_new(&mut bytes, piece.schema_ref())?;
-                    writer.write(&piece).and_then(|()| writer.finish())
-                };
-                encode().map_err(Error::internal)?;
-                (&*self.file).write_all(&bytes).map_err(io_fault(&self.folder))?;
-                pile.pieces.push((self.file.clone(), self.written..self.written + bytes.len() as u64));
-                self.written += bytes.len() as u64;
-            }
+        let rows: Vec<_> = self.pieces.iter().map(|&(_, rows)| rows).collect();
+        let (packing, places) = Packing::pack(&self.batches, &rows, &mut self.packed).map_err(Error::internal)?;
+        let length = places.last().map_or(0, |last| last.end);
+        (&*self.file).write_all(&self.packed[..length]).map_err(io_fault(&self.folder))?;
+        let run = Arc::new(Run { file: self.file.clone(), packing });
+        for ((partition, rows), place) in self.pieces.drain(..).zip(places) {
+            let place = self.written + place.start as u64..self.written + place.end as u64;
+            self.partitions[partition].pile.pieces.push(Piece { run: run.clone(), place, rows });
+            self.partitions[partition].open = None;
         }
-        self.buffered_bytes = 0;
+        self.batches.clear();
+        (self.written, self.buffered_bytes) = (self.written + length as u64, 0);
         Ok(())
     }
 
     pub(crate) fn finish(mut self) -> Result<Piles> {
         self.flush()?;
-        Ok(self.partitions.into_iter().map(|(value, pile, _)| (value, pile)).collect())
+        Ok(self.partitions.into_iter().map(|it| (it.value, it.pile)).collect())
     }
 }
 

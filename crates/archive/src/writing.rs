@@ -4,10 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
 use arrow_array::{BooleanArray, RecordBatch};
-use arrow_select::filter::{filter, filter_record_batch};
+use arrow_select::filter::filter;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use redferry_core::{Compression, Error, Result};
@@ -16,7 +14,7 @@ use tokio::sync::Mutex;
 use crate::difference::{Difference, Sides};
 use crate::files::PartWriter;
 use crate::spool::{Pile, Piles, Spool, check_partitions};
-use crate::{Archive, Job, Lake, Part, Request, Rows, Shift, Standing, Value, blocking};
+use crate::{Archive, Job, Lake, Layout, Part, Request, Rows, Shift, Standing, Value, blocking};
 
 /// How much writing a kill may cost.
 const CHECKPOINT: Duration = Duration::from_secs(30);
@@ -136,12 +134,16 @@ fn write_partition(sides: &Sides<'_>, batch: i64, compression: Compression, allo
         Difference::Replace(held) => (held, unfinished.collect()),
     };
     let mut writer = PartWriter::new(sides.archive, sides.lake, compression, batch, sides.value.clone());
-    for piece in sides.pile.read() {
-        let (rows, hashes) = piece?;
-        let is_new = BooleanArray::from_unary(&hashes, |hash| held.lacks(hash));
-        let rows = filter_record_batch(&rows, &is_new).map_err(Error::internal)?;
-        let hashes = filter(&hashes, &is_new).map_err(Error::internal)?;
-        writer.write(rows.columns(), hashes.as_primitive::<UInt64Type>().values())?;
+    let expected = held.rest_of(sides.pile.sum);
+    for piece in sides.pile.read(&sides.archive.layout) {
+        let mut columns = piece?;
+        if !held.is_empty() {
+            let hashes = Layout::hashes(&columns)?;
+            let is_new: BooleanArray = hashes.iter().map(|&hash| held.lacks(hash)).collect();
+            let rows = columns.iter().map(|values| filter(values, &is_new).map_err(Error::internal));
+            columns = rows.collect::<Result<_>>()?;
+        }
+        writer.write(&columns)?;
     }
-    Ok(Written { part: writer.finish()?, discarded })
+    Ok(Written { part: writer.finish(expected)?, discarded })
 }

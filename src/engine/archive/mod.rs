@@ -1,5 +1,6 @@
 //! The SQL of an archive: its condition and its partition expression, and the tables that they run over.
 
+mod days;
 mod tables;
 mod text;
 
@@ -37,6 +38,7 @@ async fn plan_over(table: Arc<dyn TableProvider>, sql: &str) -> Result<(SessionC
 
 async fn rows_over(table: Arc<dyn TableProvider>, sql: &str) -> Result<Rows> {
     let (context, plan) = plan_over(table, sql).await?;
+    let plan = days::with_divided_days(plan).map_err(from_engine)?;
     let rows = DataFrame::new(context.state(), plan).execute_stream().await.map_err(from_engine)?;
     Ok(rows.map_err(QueryEngine::fault).boxed())
 }

@@ -42,6 +42,16 @@ fn each_file_is_converted_once_and_a_bad_row_is_named() {
 }
 
 #[test]
+fn a_timestamp_goes_to_its_own_day_before_1970_too() {
+    let work = Workdir::new();
+    let times = ["0001-01-01 00:00:01", "1969-12-31 23:59:59.999999", "1970-01-01 00:00:00", "9999-12-31 23:59:59"];
+    fs::write(work.path("rows"), times.map(|time| format!("1|t|a|{time}\n")).concat()).unwrap();
+    done(&work, &statement("rows", "", "lake"));
+    let expected = times.map(|time| json!({"_dt": &time[..10]}));
+    assert_eq!(work.query("SELECT _dt FROM target.spectrum.old_logs ORDER BY created_at"), json!(expected));
+}
+
+#[test]
 fn a_gzip_file_is_converted() {
     let work = Workdir::new();
     fs::write(work.path("rows"), "1|t|a|2017-01-01 10:00:00\n").unwrap();

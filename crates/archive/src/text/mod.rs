@@ -3,6 +3,7 @@
 mod ahead;
 mod format;
 mod lzop;
+mod plain;
 mod split;
 mod values;
 
@@ -13,7 +14,7 @@ use arrow_array::RecordBatch;
 pub use format::{Codec, TextFormat, column_of_type};
 use redferry_core::{Error, Result, TargetType};
 use split::{Cell, Splitter};
-use values::Builder;
+use values::{Builder, Room};
 
 use crate::{Field, Layout};
 
@@ -37,6 +38,7 @@ pub struct TextReader {
     is_at_end: bool,
     cells: Vec<Cell>,
     unescaped: Vec<u8>,
+    rooms: Vec<Room>,
 }
 
 impl TextReader {
@@ -55,6 +57,7 @@ impl TextReader {
             is_at_end: false,
             cells: Vec::new(),
             unescaped: Vec::new(),
+            rooms: vec![Room::default(); fields.len()],
         })
     }
 
@@ -132,12 +135,17 @@ impl TextReader {
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let mut builders: Vec<_> = self.fields.iter().map(Builder::new).collect();
+        let mut builders: Vec<_> =
+            self.fields.iter().zip(&self.rooms).map(|(field, &room)| Builder::new(field, room)).collect();
         let (mut rows, mut bytes) = (0, 0);
-        while rows < BATCH_ROWS
-            && bytes < BATCH_BYTES
-            && let Some((end, lines)) = self.next_row()?
-        {
+        while rows < BATCH_ROWS && bytes < BATCH_BYTES {
+            let (end, lines) = match self.splitter.split_plain(&self.buffer, self.start, &mut self.cells) {
+                Some(end) => (end, 1),
+                None => match self.next_row()? {
+                    Some(row) => row,
+                    None => break,
+                },
+            };
             if self.line > 1 || !self.format.has_header {
                 self.push_row(&mut builders)?;
                 rows += 1;
@@ -147,6 +155,7 @@ impl TextReader {
         }
         let columns = builders.iter_mut().map(Builder::finish).collect();
         let batch = RecordBatch::try_new(Layout::schema_of(&self.fields), columns).map_err(Error::internal)?;
+        self.rooms = batch.columns().iter().map(Room::like).collect();
         Ok((rows > 0).then_some(batch))
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the fields of a row.
 
 use super::TextFormat;
+use super::plain::PlainRows;
 
 const DOUBTFUL_RETURN: &str =
     "the row ends in a carriage return; give edited = true if the file has Windows line ends, or false if that is data";
@@ -22,6 +23,7 @@ pub(super) struct Splitter {
     takes_crlf: Option<bool>,
     /// The bytes that mean something outside quotes, and inside.
     stops: [[u8; 3]; 2],
+    plain_rows: Option<PlainRows>,
 }
 
 /// What follows a field.
@@ -36,7 +38,8 @@ impl Splitter {
         let stops = [delimiter[0], b'"'].map(|end| [end, b'\n', if format.escapes { b'\\' } else { end }]);
         let has_quotes = format.is_csv || format.adds_quotes;
         let takes_crlf = if has_quotes || format.escapes || !ends_in_text { Some(true) } else { format.is_edited };
-        Self { format: format.clone(), delimiter, has_quotes, takes_crlf, stops }
+        let plain_rows = (delimiter.len() == 1).then(|| PlainRows::new(delimiter[0], has_quotes, format.escapes));
+        Self { format: format.clone(), delimiter, has_quotes, takes_crlf, stops, plain_rows }
     }
 
     #[inline]
@@ -47,6 +50,14 @@ impl Splitter {
             ([b'\r', b'\n', ..], _) => Some(Edge::Line(at + 2)),
             (rest, delimiter) => rest.starts_with(delimiter).then_some(Edge::Delimiter(at + delimiter.len())),
         }
+    }
+
+    /// Where the row that starts at `at` ends, if it is one of [`PlainRows`].
+    #[inline]
+    pub(super) fn split_plain(&self, data: &[u8], at: usize, cells: &mut Vec<Cell>) -> Option<usize> {
+        cells.clear();
+        let field = |start, end| cells.push(Cell { start, end, is_quoted: false, is_encoded: false });
+        self.plain_rows.as_ref()?.split(data, at, field)
     }
 
     /// Where the row that starts at `at` ends, and how many lines it takes, or `None` if it goes on past `data`.

@@ -7,6 +7,7 @@ use arrow_array::builder::{
     BinaryBuilder, BooleanBuilder, Date32Builder, Decimal128Builder, Float32Builder, Float64Builder, Int16Builder,
     Int32Builder, Int64Builder, PrimitiveBuilder, StringBuilder, Time64MicrosecondBuilder, TimestampMicrosecondBuilder,
 };
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, ArrowPrimitiveType};
 use chrono::{Datelike, NaiveDate};
 use redferry_columns::loaded_type;
@@ -16,10 +17,22 @@ use crate::Field;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
-/// In values. Room for a whole batch would be too much for a table of many columns.
-const FIRST_ROOM: usize = 2048;
 const MOST_SHORT_DIGITS: usize = 18;
 const DAYS_BEFORE_1970: i32 = 719_163;
+
+/// What a builder starts with, so that it seldom has to grow.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Room {
+    rows: usize,
+    text_bytes: usize,
+}
+
+impl Room {
+    pub(super) fn like(column: &ArrayRef) -> Self {
+        let bytes = column.as_string_opt::<i32>().map_or(0, |texts| texts.value_data().len());
+        Self { rows: column.len(), text_bytes: bytes + bytes / 16 }
+    }
+}
 
 pub(super) enum Builder {
     Boolean(BooleanBuilder),
@@ -37,32 +50,31 @@ pub(super) enum Builder {
 }
 
 impl Builder {
-    pub(super) fn new(field: &Field) -> Self {
+    pub(super) fn new(field: &Field, Room { rows, text_bytes }: Room) -> Self {
         let data_type = loaded_type(field.target_type);
-        fn roomy<T: ArrowPrimitiveType>() -> PrimitiveBuilder<T> {
-            PrimitiveBuilder::with_capacity(FIRST_ROOM)
-        }
         match field.target_type {
-            TargetType::Boolean => Self::Boolean(BooleanBuilder::new()),
-            TargetType::SmallInt => Self::SmallInt(roomy()),
-            TargetType::Integer => Self::Integer(roomy()),
-            TargetType::BigInt => Self::BigInt(roomy()),
-            TargetType::Real => Self::Real(roomy()),
-            TargetType::Double => Self::Double(roomy()),
+            TargetType::Boolean => Self::Boolean(BooleanBuilder::with_capacity(rows)),
+            TargetType::SmallInt => Self::SmallInt(PrimitiveBuilder::with_capacity(rows)),
+            TargetType::Integer => Self::Integer(PrimitiveBuilder::with_capacity(rows)),
+            TargetType::BigInt => Self::BigInt(PrimitiveBuilder::with_capacity(rows)),
+            TargetType::Real => Self::Real(PrimitiveBuilder::with_capacity(rows)),
+            TargetType::Double => Self::Double(PrimitiveBuilder::with_capacity(rows)),
             TargetType::Decimal { precision, scale } => Self::Decimal {
-                values: roomy().with_data_type(data_type),
+                values: PrimitiveBuilder::with_capacity(rows).with_data_type(data_type),
                 bound: 10_u128.pow(precision.into()),
                 scale: scale.into(),
             },
-            TargetType::Date => Self::Date(roomy()),
-            TargetType::Time => Self::Time(roomy()),
+            TargetType::Date => Self::Date(PrimitiveBuilder::with_capacity(rows)),
+            TargetType::Time => Self::Time(PrimitiveBuilder::with_capacity(rows)),
             TargetType::Timestamp | TargetType::TimestampTz => Self::Timestamp {
-                values: roomy().with_data_type(data_type),
+                values: PrimitiveBuilder::with_capacity(rows).with_data_type(data_type),
                 has_zone: field.target_type == TargetType::TimestampTz,
             },
-            TargetType::Varchar(width) => {
-                Self::Text { values: StringBuilder::new(), width: width as usize, is_padded: field.is_padded }
-            }
+            TargetType::Varchar(width) => Self::Text {
+                values: StringBuilder::with_capacity(rows, text_bytes),
+                width: width as usize,
+                is_padded: field.is_padded,
+            },
             TargetType::Varbyte(width) => Self::Binary { values: BinaryBuilder::new(), width: width as usize },
         }
     }
@@ -146,12 +158,16 @@ fn boolean(text: &[u8]) -> Option<bool> {
     }
 }
 
+/// Appends digits to a number. The caller knows that they are too few to overflow.
+#[inline(always)]
+fn short_digits(number: u64, text: &[u8]) -> Option<u64> {
+    text.iter().try_fold(number, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0')))
+}
+
 #[inline(always)]
 fn digits(text: &[u8]) -> Option<u64> {
-    // So few cannot overflow.
     if (1..=MOST_SHORT_DIGITS).contains(&text.len()) {
-        let add = |sum: u64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'));
-        return text.iter().try_fold(0, add);
+        return short_digits(0, text);
     }
     let add = |sum: u64, digit: &u8| sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
     text.iter().try_fold(0, add).filter(|_| !text.is_empty())
@@ -176,16 +192,19 @@ fn float<T: FromStr + Copy>(text: &[u8], is_infinite: fn(T) -> bool) -> Option<T
 }
 
 /// The digits without the point, if no digit but 0 lies beyond the scale.
+#[inline]
 fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     let (sign, text) = signed(text);
+    // Redshift prints every digit of the scale, so the point is seldom elsewhere.
+    if text.len() <= MOST_SHORT_DIGITS
+        && let Some((whole, [b'.', fraction @ ..])) = text.split_at_checked(text.len().wrapping_sub(scale + 1))
+        && scale > 0
+    {
+        let unscaled = short_digits(short_digits(0, whole)?, fraction)?;
+        return Some(i128::from(i64::from(sign) * unscaled as i64));
+    }
     let (whole, fraction) = text.split_at(text.iter().position(|&byte| byte == b'.').unwrap_or(text.len()));
     let fraction = fraction.get(1..).unwrap_or_default();
-    if !whole.is_empty()
-        && fraction.len() == scale
-        && (1..=MOST_SHORT_DIGITS.saturating_sub(whole.len())).contains(&scale)
-    {
-        return Some(i128::from(sign) * i128::from(digits(whole)? * 10_u64.pow(scale as u32) + digits(fraction)?));
-    }
     let (kept, beyond) = fraction.split_at(fraction.len().min(scale));
     let add = |sum: u128, digit: &u8| sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
     let unscaled = whole.iter().chain(kept).try_fold(0, add)?.checked_mul(10_u128.pow((scale - kept.len()) as u32))?;
@@ -193,6 +212,7 @@ fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     is_exact.then_some(i128::from(sign) * i128::try_from(unscaled).ok()?)
 }
 
+#[inline]
 fn date(text: &[u8]) -> Option<i32> {
     let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
     let (year, month, day) = (digits(&text[..4])?, digits(&text[5..7])?, digits(&text[8..])?);
@@ -201,6 +221,7 @@ fn date(text: &[u8]) -> Option<i32> {
 }
 
 /// Microseconds from midnight, and what follows them.
+#[inline]
 fn time(text: &[u8]) -> Option<(i64, &[u8])> {
     let [_, _, b':', _, _, b':', _, _, rest @ ..] = text else { return None };
     let (hour, minute, second) = (digits(&text[..2])?, digits(&text[3..5])?, digits(&text[6..8])?);

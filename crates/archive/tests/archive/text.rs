@@ -76,6 +76,25 @@ fn rows_that_straddle_two_reads_stay_whole() {
 }
 
 #[test]
+fn what_needs_care_is_found_at_any_place_among_plain_rows() {
+    let cases: [(&str, &str, &str, &str); 4] = [
+        ("escape", "", "\\|", "|"),
+        ("escape", "", "\\\n", "\n"),
+        ("csv", "\"", "|\"\"", "|\""),
+        ("csv", "", "\r", "\r"),
+    ];
+    for (option, quote, written, meant) in cases {
+        let (mut text, mut expected) = (String::new(), Vec::new());
+        for (first, second) in (1..70).flat_map(|first| (1..70).map(move |second| (first, second))) {
+            let (a, b) = ("a".repeat(first), "b".repeat(second));
+            text += &format!("{a}|{b}\n{a}|{quote}{b}{written}c{quote}\n{a}|{b}\r\n");
+            expected.extend([[a.clone(), b.clone()], [a.clone(), format!("{b}{meant}c")], [a, b]]);
+        }
+        assert_eq!(read(&text, &TEXTS, &[(option, "true"), ("delimiter", "|")]).unwrap(), expected, "{written:?}");
+    }
+}
+
+#[test]
 fn a_value_arrives_exactly_or_is_refused() {
     let fits = [
         ("bool", "t", "true"),
