@@ -33,7 +33,7 @@ impl<'a> PartWriter<'a> {
     }
 
     pub(crate) fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        if columns.iter().all(|values| values.is_empty()) {
+        if columns[0].is_empty() {
             return Ok(());
         }
         let layout = &self.archive.layout;

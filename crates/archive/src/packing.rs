@@ -1,12 +1,13 @@
 //! Deals rows out to pieces of bytes, and makes columns of a piece again. No piece outlives its process.
 //!
 //! Each column is a few planes, and a plane is one number for each row. A piece holds its rows plane after plane, each
-//! number as its distance from the plane's least and in as few bytes as the greatest needs. Its texts follow.
+//! number as its distance from the plane's least and in as few bytes as the greatest needs, or in a bit if it is a flag.
+//! Its texts follow.
 
 use std::ops::Range;
 
 use arrow_array::{ArrayRef, make_array};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType};
 
@@ -78,32 +79,49 @@ fn text_ranges(column: &ArrayData) -> impl Iterator<Item = Range<usize>> {
 struct Frame {
     plane: Plane,
     least: i64,
-    width: u8,
+    /// 0, 1, or a multiple of 8.
+    bits: u8,
 }
 
 impl Frame {
     fn of(column: usize, plane: Plane, batches: &[Dealt], numbers: &mut Vec<i64>) -> Self {
         let mut columns = batches.iter().map(|batch| &batch.columns[column]);
-        let (least, greatest) = match plane {
-            Plane::Validity if columns.all(|column| column.null_count() == 0) => (1, 1),
-            Plane::Validity | Plane::Truth => (0, 1),
-            _ => columns.fold((i64::MAX, i64::MIN), |bounds, column| {
-                plane.numbers(column, numbers);
-                numbers.iter().fold(bounds, |(least, greatest), &it| (least.min(it), greatest.max(it)))
-            }),
-        };
-        Self { plane, least, width: (i64::BITS - greatest.wrapping_sub(least).leading_zeros()).div_ceil(8) as u8 }
+        match plane {
+            Plane::Validity if columns.all(|column| column.null_count() == 0) => Self { plane, least: 1, bits: 0 },
+            Plane::Validity | Plane::Truth => Self { plane, least: 0, bits: 1 },
+            _ => {
+                let (least, greatest) = columns.fold((i64::MAX, i64::MIN), |bounds, column| {
+                    plane.numbers(column, numbers);
+                    numbers.iter().fold(bounds, |(least, greatest), &it| (least.min(it), greatest.max(it)))
+                });
+                let bits = i64::BITS - greatest.wrapping_sub(least).leading_zeros();
+                Self { plane, least, bits: bits.next_multiple_of(8) as u8 }
+            }
+        }
     }
 
-    fn width(&self) -> usize {
-        self.width.into()
+    fn bytes(&self, rows: usize) -> usize {
+        (rows * usize::from(self.bits)).div_ceil(8)
+    }
+
+    /// `ends` has the bit at which each piece goes on. What lies after a number is overwritten.
+    fn write(&self, numbers: &[i64], pieces: &[u32], ends: &mut [usize], bytes: &mut [u8]) {
+        for (&number, &piece) in numbers.iter().zip(pieces) {
+            let end = &mut ends[piece as usize];
+            let (at, bit) = (*end / 8, *end % 8);
+            match self.bits {
+                1 => bytes[at] = bytes[at] & ((1 << bit) - 1) | (number as u8) << bit,
+                _ => bytes[at..at + WORD].copy_from_slice(&number.wrapping_sub(self.least).to_le_bytes()),
+            }
+            *end += usize::from(self.bits);
+        }
     }
 
     /// `bytes` start with the plane, and go on for at least a word after it.
     fn read(&self, bytes: &[u8], rows: usize) -> impl ExactSizeIterator<Item = i64> {
-        let mask = ((1_u128 << (8 * self.width)) - 1) as i64;
+        let (mask, width) = (((1_u128 << self.bits) - 1) as i64, self.bytes(1));
         (0..rows).map(move |row| {
-            let word = bytes[row * self.width()..].first_chunk().copied().unwrap_or_default();
+            let word = bytes[row * width..].first_chunk().copied().unwrap_or_default();
             (i64::from_le_bytes(word) & mask).wrapping_add(self.least)
         })
     }
@@ -132,26 +150,23 @@ impl Packing {
             let planes = Plane::all_of(column.data_type())?.iter();
             packing.frames.extend(planes.map(|&plane| Frame::of(at, plane, batches, &mut numbers)));
         }
-        let mut sizes: Vec<_> = rows.iter().map(|rows| rows * packing.row_bytes() + WORD).collect();
+        let mut sizes: Vec<_> = rows.iter().map(|&rows| packing.plane_bytes(rows) + WORD).collect();
         packing.each_text(batches, |piece, text| sizes[piece] += text.len());
         let place = |end: &mut usize, size: usize| Some(std::mem::replace(end, *end + size)..*end);
         let places: Vec<_> = sizes.into_iter().scan(0, place).collect();
         bytes.resize(bytes.len().max(places.last().map_or(0, |last| last.end)), 0);
 
-        let (bytes, mut ends) = (bytes.as_mut_slice(), Vec::from_iter(places.iter().map(|place| place.start)));
-        for (column, &Frame { plane, least, width }) in packing.planes().filter(|(_, frame)| frame.width > 0) {
+        let mut ends: Vec<_> = places.iter().map(|place| 8 * place.start).collect();
+        for (column, frame) in packing.planes().filter(|(_, frame)| frame.bits > 0) {
             for batch in batches {
-                plane.numbers(&batch.columns[column], &mut numbers);
-                for (number, &piece) in numbers.iter().zip(&batch.pieces) {
-                    let end = &mut ends[piece as usize];
-                    bytes[*end..*end + WORD].copy_from_slice(&number.wrapping_sub(least).to_le_bytes());
-                    *end += usize::from(width);
-                }
+                frame.plane.numbers(&batch.columns[column], &mut numbers);
+                frame.write(&numbers, &batch.pieces, &mut ends, bytes);
             }
+            ends.iter_mut().for_each(|end| *end = end.next_multiple_of(8));
         }
         packing.each_text(batches, |piece, text| {
-            bytes[ends[piece]..][..text.len()].copy_from_slice(text);
-            ends[piece] += text.len();
+            bytes[ends[piece] / 8..][..text.len()].copy_from_slice(text);
+            ends[piece] += 8 * text.len();
         });
         Ok((packing, places))
     }
@@ -165,8 +180,8 @@ impl Packing {
         self.columns().enumerate().flat_map(|(column, frames)| frames.iter().map(move |frame| (column, frame)))
     }
 
-    fn row_bytes(&self) -> usize {
-        self.frames.iter().map(Frame::width).sum()
+    fn plane_bytes(&self, rows: usize) -> usize {
+        self.frames.iter().map(|frame| frame.bytes(rows)).sum()
     }
 
     fn each_text(&self, batches: &[Dealt], mut take: impl FnMut(usize, &[u8])) {
@@ -182,16 +197,16 @@ impl Packing {
 
     /// `piece` has the length that [`Self::pack`] gave, but may be damaged.
     pub(crate) fn unpack(&self, piece: &Buffer, rows: usize, types: &[DataType]) -> Result<Vec<ArrayRef>, ArrowError> {
-        let (mut planes, mut texts) = (piece.as_slice(), piece.slice(rows * self.row_bytes()));
+        let (mut start, mut texts) = (0, piece.slice(self.plane_bytes(rows)));
         let unpack = |(frames, data_type): (&[Frame], &DataType)| {
             let (mut nulls, mut buffers, mut decimals) = (None, Vec::new(), Vec::new());
             for frame in frames {
-                let (bytes, numbers) = (planes, frame.read(planes, rows));
-                planes = &planes[rows * frame.width()..];
-                let bits = || BooleanBuffer::collect_bool(rows, |row| bytes[row] != 0);
+                let (plane, numbers) =
+                    (piece.slice_with_length(start, frame.bytes(rows)), frame.read(&piece[start..], rows));
+                start += plane.len();
                 match frame.plane {
-                    Plane::Validity => nulls = (frame.width > 0).then(|| NullBuffer::new(bits())),
-                    Plane::Truth => buffers.push(bits().into_inner()),
+                    Plane::Validity => nulls = (frame.bits > 0).then_some(plane),
+                    Plane::Truth => buffers.push(plane),
                     Plane::Short => buffers.push(Vec::from_iter(numbers.map(|it| it as i16)).into()),
                     Plane::Int => buffers.push(Vec::from_iter(numbers.map(|it| it as i32)).into()),
                     Plane::Long => buffers.push(Vec::from_iter(numbers).into()),
@@ -213,7 +228,12 @@ impl Packing {
                     }
                 }
             }
-            ArrayData::builder(data_type.clone()).len(rows).nulls(nulls).buffers(buffers).build().map(make_array)
+            ArrayData::builder(data_type.clone())
+                .len(rows)
+                .null_bit_buffer(nulls)
+                .buffers(buffers)
+                .build()
+                .map(make_array)
         };
         self.columns().zip(types).map(unpack).collect()
     }
@@ -291,6 +311,14 @@ mod tests {
                 assert_eq!(found, Vec::from_iter(expected), "seed {seed}, piece {piece}");
             }
         }
+    }
+
+    #[test]
+    fn a_flag_takes_a_bit() {
+        let flags = BooleanArray::from_iter((0..800).map(|row| (row % 3 > 0).then_some(row % 2 > 0)));
+        let batch = Dealt { columns: vec![flags.to_data()], pieces: vec![0; 800] };
+        let (_, places) = Packing::pack(&[batch], &[800], &mut Vec::new()).unwrap();
+        assert_eq!(places[0], 0..2 * 100 + WORD);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::{DataType, Date32Type, TimeUnit, TimestampMicrosecondType};
+use datafusion::arrow::temporal_conversions::MICROSECONDS_IN_DAY;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
@@ -11,7 +12,6 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, LogicalPlan, Volatility, create_udf};
 
 const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// Arrow casts a timestamp to a date by way of the calendar. A division does the same for a column without a zone.
 pub(super) fn with_divided_days(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -36,6 +36,6 @@ fn divided(expression: Expr, input: &DFSchema) -> Result<Transformed<Expr>> {
 
 fn days(arguments: &[ColumnarValue]) -> Result<ColumnarValue> {
     let times = arguments[0].to_array(1)?;
-    let day = |micros: i64| micros.div_euclid(MICROS_PER_DAY) as i32;
+    let day = |micros: i64| micros.div_euclid(MICROSECONDS_IN_DAY) as i32;
     Ok(ColumnarValue::Array(Arc::new(times.as_primitive::<TimestampMicrosecondType>().unary::<_, Date32Type>(day))))
 }
