@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import fmean
+from tempfile import mkdtemp
 
 from measuring import Bench, Command, Cost, print_table, run, run_until, serving
 
@@ -40,9 +43,33 @@ def migration(bench: Bench, source: str | Path, connections: int = 4) -> Command
 
 
 def cores(bench: Bench) -> None:
+    """The last row shares nothing but the machine, and so shows what its second core is worth."""
     command, own = migration(bench, backup(bench, 10 * BACKUP_MEGABYTES)), sorted(os.sched_getaffinity(0))
-    pinned = {count: ["taskset", "-c", ",".join(map(str, own[:count])), *command] for count in (2, 1)}
-    compare(bench, "Cores", {str(count): partial(run, command) for count, command in pinned.items()})
+
+    def on(*numbers: int) -> Command:
+        return ["taskset", "-c", ",".join(map(str, numbers)), *command]
+
+    costs = bench.in_turns(
+        {
+            "one": partial(run, on(own[0])),
+            "two": partial(run, on(*own[:2])),
+            "two, with a migration on each": partial(side_by_side, [on(number) for number in own[:2]]),
+        }
+    )
+    rows = [
+        [name, f"{it.seconds:.2f}", f"{it.cpu:.2f}", f"{it.peak_mib:.0f}", f"{costs['one'].seconds / it.seconds:.2f}"]
+        for name, it in costs.items()
+    ]
+    print_table(["Cores", "Seconds a migration", "CPU seconds", "Peak, MiB", "Speed"], rows)
+
+
+def side_by_side(commands: list[Command], folder: Path) -> Cost:
+    """The cost of one, with its share of the time."""
+    folders = [Path(mkdtemp(dir=folder)) for _ in commands]
+    with ThreadPoolExecutor(len(commands)) as threads:
+        costs = list(threads.map(run, commands, folders))
+    seconds, cpu = fmean(it.seconds for it in costs), fmean(it.cpu for it in costs)
+    return Cost(seconds / len(costs), cpu, max(it.peak_mib for it in costs))
 
 
 def rows(bench: Bench) -> None:
