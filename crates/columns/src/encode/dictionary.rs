@@ -1,8 +1,8 @@
 //! The distinct values of a column chunk, for as long as they are worth their hashing.
 
 /// Checked between slices of at most [`WINDOW`] values, so an index always fits 16 bits.
-const MOST_ENTRIES: usize = 32_768;
-const MOST_BYTES: usize = 1 << 20;
+const MOST_ENTRIES: usize = 49_152;
+const MOST_BYTES: usize = 2 << 20;
 const FIRST_WINDOW: usize = 1024;
 const WINDOW: usize = 8192;
 const FIRST_SLOTS: usize = 256;
@@ -17,15 +17,15 @@ pub(super) struct Dictionary {
     /// The entries in plain encoding, and where each ends.
     pub(super) page: Vec<u8>,
     ends: Vec<u32>,
-    /// The values and the entries since the last verdict, and that window's share of new values.
+    /// The values and the entries since the last verdict, and the values before it.
     window: (usize, usize),
-    last_share: Option<f32>,
+    judged: usize,
 }
 
 impl Dictionary {
     pub(super) fn new() -> Self {
-        let (keys, page, window, last_share) = Default::default();
-        Self { slots: vec![0; FIRST_SLOTS], keys, page, ends: vec![0], window, last_share }
+        let (keys, page, window, judged) = Default::default();
+        Self { slots: vec![0; FIRST_SLOTS], keys, page, ends: vec![0], window, judged }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -38,7 +38,7 @@ impl Dictionary {
 
     /// How many values it takes before the next verdict.
     pub(super) fn room(&self) -> usize {
-        self.last_share.map_or(FIRST_WINDOW, |_| WINDOW) - self.window.0
+        (if self.judged == 0 { FIRST_WINDOW } else { WINDOW }) - self.window.0
     }
 
     /// Counts `values` more, and says whether to go on. Where there are few values to be met, new ones get rarer.
@@ -46,10 +46,12 @@ impl Dictionary {
         self.window.0 += values;
         if self.room() == 0 {
             let share = (self.len() - self.window.1) as f32 / self.window.0 as f32;
-            if share > self.last_share.map_or(0.99, |last| (last * 0.9).max(0.125)) {
+            let share_before = self.window.1 as f32 / self.judged as f32;
+            if share > if self.judged == 0 { 0.99 } else { (share_before * 0.9).max(0.125) } {
                 return false;
             }
-            (self.window, self.last_share) = ((0, self.len()), Some(share));
+            self.judged += self.window.0;
+            self.window = (0, self.len());
         }
         self.len() <= MOST_ENTRIES && self.page.len() <= MOST_BYTES
     }

@@ -109,6 +109,15 @@ fn only_values_that_repeat_get_a_dictionary() {
 }
 
 #[test]
+fn a_dictionary_lasts_while_rare_names_keep_coming() {
+    let name = |row| format!("name {}", scattered(row).rem_euclid(if row % 3 == 0 { 100_000 } else { 500 }));
+    let names = Arc::new(StringArray::from_iter_values((0..140_000).map(name)));
+    let metadata = round_trip(&RecordBatch::try_from_iter([("n", names as _)]).unwrap(), 8192, Compression::Snappy);
+    // Two bytes for each index and 14 for each of 38,000 entries; spelt out, the names take more than twice that.
+    assert!(metadata.row_group(0).column(0).uncompressed_size() < 850_000);
+}
+
+#[test]
 fn statistics_bound_the_values() {
     let metadata = round_trip(&table(&[Some(4), None, Some(-20), Some(1)]), 1, Compression::Snappy);
     let statistics = |column| metadata.row_group(0).column(column).statistics().unwrap();
